@@ -1,0 +1,4 @@
+subdir('core')
+subdir('net')
+subdir('store')
+subdir('bus')

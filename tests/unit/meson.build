@@ -1,0 +1,6 @@
+subdir('core')
+subdir('net')
+subdir('store')
+subdir('daemon')
+subdir('bus')
+subdir('cli')

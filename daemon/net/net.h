@@ -54,3 +54,10 @@ void net_flush(Net *net);
 /* New links and beacons use `key`; others may also use `accepted`, unless it is NULL. Links stay up. */
 void net_set_keys(Net *net, const NetKey *key, const NetKey *accepted);
 NetReport net_report(const Net *net);
+
+/* Whether `text` will do as one of Peers=, without resolving it. Returns NULL if so, or else a fixed
+ * phrase that names the fault and the remedy. With `local`, only loopback addresses and "localhost" do. */
+const char *net_peer_problem(const char *text, bool local);
+/* Adds to Peers= until the daemon stops. Copies the strings, and skips those that it has already or that
+ * net_peer_problem() refuses. Takes NULL. */
+void net_add_peers(Net *net, char *const *peers);

@@ -41,4 +41,7 @@ subdir('dbus')
 subdir('polkit')
 subdir('systemd')
 subdir('man')
-subdir('tests')
+subdir('firewall')
+if get_option('tests')
+  subdir('tests')
+endif

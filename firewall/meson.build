@@ -1,0 +1,2 @@
+install_data('coord.ufw', rename: 'coord', install_dir: get_option('sysconfdir') / 'ufw/applications.d')
+install_data('coord.xml', install_dir: get_option('prefix') / 'lib/firewalld/services')

@@ -4,10 +4,15 @@
   <!-- /Hold/N: a place in the queue of a lock or election, or the life of an ephemeral key. N is never
        reused. The methods are for its owner: the user who took it, on the host where it was taken.
        Signals, PropertiesChanged too, go only to the connection that took it or last called Attach.
-       A lost hold stays until it is released or its owner goes. Release it once the work has stopped:
-       that lets the successor start at once. -->
+       Release a lost hold once the work has stopped: that lets the successor start at once. A hold that
+       has ended reads as lost.
+
+       A hold's fd is a SOCK_SEQPACKET socket. With the option "deadlines", the first status and each
+       later one arrive on it, whatever becomes of the bus, as a packet "STATE TOKEN DEADLINE ASKED\n",
+       such as "held 17 912000345 0\n". Packets are dropped while about 20 lie unread. End of file means
+       that no more will come: the hold has ended, or the daemon has and nothing kept its fds. -->
   <interface name="org.coord.Hold">
-    <!-- Returns once it is held. StaleToken if it is lost, Busy at its timeout. -->
+    <!-- Returns once it is held. StaleToken if it is lost, Busy if its timeout comes first. -->
     <method name="Wait">
       <arg name="token" type="t" direction="out"/>
     </method>

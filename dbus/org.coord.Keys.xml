@@ -8,7 +8,7 @@
          version t                               1 when created
          created-revision t, changed-revision t
          created-usec t, changed-usec t          wall clock
-         host s, uid u, user s                   who created it
+         host s, uid u                           who created it
          size t
          has-children b
          protected b                             a password guards it
@@ -106,12 +106,12 @@
     </method>
 
     <!-- All or nothing. Each operation is a type, a path, a value and options:
-           create   sequential, recursive, ephemeral and the hold options, if-token
-           set      if-version, ephemeral and the hold options, if-token
+           create   sequential, recursive, ephemeral, if-token
+           set      if-version, ephemeral, if-token
            delete   if-version, recursive, if-token
            check    if-version, if-token; changes nothing
-         The call takes the write options. It returns a path for each create and a hold for each
-         ephemeral key made, in order. -->
+         The call takes the write options and, for its ephemeral keys, the hold options. It returns a path
+         for each create and a hold for each ephemeral key made, in order. -->
     <method name="Transact">
       <arg name="operations" type="a(ssaya{sv})" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>

@@ -3,7 +3,7 @@
 <node>
   <!-- /Leader: the host that leads the cluster. With no known leader, strings are empty and numbers 0. -->
   <interface name="org.coord.Leader">
-    <!-- Confirmed by a majority. During a vacancy it waits up to 3 s for a leader. -->
+    <!-- Confirmed by a majority. During a vacancy it waits up to 2 s for a leader. -->
     <method name="Get">
       <arg name="name" type="s" direction="out"/>
       <arg name="address" type="s" direction="out"/>

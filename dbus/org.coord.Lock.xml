@@ -17,7 +17,8 @@
          lease-usec t            50 ms to 7 days (default: 10 s; elections: Lease=); at least the ttl
          stop-allowance-usec t   how long a successor waits for an owner that lost the hold (default: 0)
          command s               shown in listings (default: the caller's process name)
-         deadlines b             send org.coord.Hold.Renewed for every new deadline
+         deadlines b             report every new deadline: by org.coord.Hold.Renewed and, if it has an
+                                 fd, there
 
        Lock options:
          timeout-usec t   give up waiting after this long; 0 tries once (default: wait for ever)

@@ -91,6 +91,12 @@ class Host(Peer):
     def systemctl(self, *argv: object, **options: Any) -> Result:
         return self.run("systemctl", *argv, **options)
 
+    def monitor(self) -> Process:
+        """Prints the daemon's broadcast signals, as a user without any rights sees them."""
+        monitor = self.spawn("gdbus", "monitor", "--system", "--dest", "org.coord", user="bob")
+        monitor.wait_line("is owned by")
+        return monitor
+
     def unit_property(self, unit: str, name: str) -> str:
         return self.systemctl("show", "--value", "--property", name, unit).text
 

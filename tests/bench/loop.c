@@ -139,7 +139,8 @@ void mode_loop(Load *load) {
 void mode_exec(Load *load) {
     g_autofree char *input = NULL;
     posix_spawn_file_actions_t files;
-    must(load->arguments[0] ? 0 : -EINVAL, "No command");
+    if (!load->arguments[0])
+        g_error("No command");
     close(must(g_file_open_tmp(NULL, &input, NULL), "Making a file"));
     must(g_file_set_contents(input, (char *)load->value, load->value_bytes, NULL) ? 0 : -EIO, input);
     posix_spawn_file_actions_init(&files);

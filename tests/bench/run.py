@@ -26,7 +26,8 @@ def amount(value: Optional[float], unit: str) -> str:
 def show(name: str, figure: Figure) -> str:
     bound = "" if figure.target is None else ">= " if figure.unit == "/s" else "<= "
     median, p99, target = (amount(value, figure.unit) for value in (figure.median, figure.p99, figure.target))
-    return LINE.format(name, figure.title, median, p99, bound + target, "" if figure.met else "MISSED").rstrip()
+    return LINE.format(name, figure.title, median, p99, bound + target,
+                       "" if figure.met else "MISSED").rstrip()
 
 
 def measure(name: str, layers: Layers, options: argparse.Namespace) -> bool:

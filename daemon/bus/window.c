@@ -1,0 +1,246 @@
+/* dbus-daemon counts what a client has not read against its sender, and past 127 MiB stops reading us. So
+ * all output is counted, per connection and per user, until a probe shows that it was read.
+ *
+ * On dbus-daemon the probe asks the bus for the length of the client's queue. That needs no help from the
+ * client, which may never answer a Ping, and uses none of the 128 replies that we may be waiting for.
+ *
+ * dbus-broker has no such question, and disconnects the slow reader instead. There only events are counted,
+ * to give the reader a gap first, and the probe is a Ping. A client that ignores it gets a trickle. */
+#include "daemon/bus/window.h"
+
+#include "daemon/bus/client.h"
+
+#define PROBE_AFTER_BYTES (32 * KIB)
+#define PROBE_INTERVAL_MAX_USEC (250 * MSEC)
+#define TRICKLE_BYTES (32 * KIB) /* in each longest interval */
+#define SMALL_BYTES (4 * KIB)
+#define FORCED_MAX_BYTES (128 * KIB)
+#define MESSAGES_PER_TURN 64
+
+/* Past its user's share, a client that keeps up still gets small messages, out of its reserve. */
+static const struct {
+    size_t client_bytes, user_bytes, reserve_bytes;
+} limits[] = {
+    [TRAFFIC_REPLY] = {3 * MIB, 32 * MIB, 96 * KIB},
+    [TRAFFIC_EVENT] = {512 * KIB, 12 * MIB, 48 * KIB},
+};
+
+static void window_probe(Client *client);
+static void window_wake(Client *client);
+
+static bool is_counted(const Client *client, Traffic traffic) {
+    return !client->gone && (client->bus->has_stats || traffic == TRAFFIC_EVENT);
+}
+
+bool window_has_room(const Client *client, Traffic traffic, size_t bytes) {
+    if (!is_counted(client, traffic))
+        return true;
+    if (client->user->backlog_bytes < limits[traffic].user_bytes)
+        return client->window.backlog_bytes < limits[traffic].client_bytes;
+    return bytes <= SMALL_BYTES && client->window.backlog_bytes < limits[traffic].reserve_bytes;
+}
+
+bool window_is_flooded(const Client *client) {
+    size_t backlog_bytes = client->window.backlog_bytes;
+    return backlog_bytes > 2 * limits[TRAFFIC_REPLY].client_bytes ||
+           (backlog_bytes > limits[TRAFFIC_REPLY].reserve_bytes &&
+            client->user->backlog_bytes > limits[TRAFFIC_REPLY].user_bytes + 4 * MIB);
+}
+
+static void window_set_backlog(Client *client, size_t bytes) {
+    client->user->backlog_bytes += bytes - client->window.backlog_bytes;
+    client->window.backlog_bytes = bytes;
+}
+
+static void window_charge(Client *client, Traffic traffic, size_t bytes) {
+    Window *window = &client->window;
+    if (!is_counted(client, traffic))
+        return;
+    window_set_backlog(client, window->backlog_bytes + bytes);
+    if (window->backlog_bytes >= window->measured_bytes + PROBE_AFTER_BYTES)
+        window_probe(client);
+}
+
+void window_charge_forced(Client *client, size_t bytes) {
+    client->window.last_forced_bytes = is_counted(client, TRAFFIC_REPLY) ? bytes : 0;
+    client->window.forced_bytes += client->window.last_forced_bytes;
+    window_charge(client, TRAFFIC_REPLY, bytes);
+}
+
+void window_refund_forced(Client *client) {
+    client->window.forced_bytes -= client->window.last_forced_bytes;
+}
+
+int window_send(Client *client, Traffic traffic, Writer *writer) {
+    int r = writer_send(writer);
+    if (r >= 0)
+        window_charge(client, traffic, writer->bytes);
+    return r;
+}
+
+static void user_wake_starved(User *user) {
+    if (user->backlog_bytes >= limits[TRAFFIC_REPLY].user_bytes)
+        return;
+    for (GList *link; (link = g_queue_pop_head_link(&user->starved));)
+        window_wake(g_steal_pointer(&link->data));
+}
+
+/* Of the bytes that were probed, so many are unread. */
+static void window_settle(Client *client, size_t unread_bytes) {
+    Window *window = &client->window;
+    bool progress = unread_bytes < window->probed_bytes;
+    size_t read_bytes = progress ? window->probed_bytes - unread_bytes : 0;
+    window_set_backlog(client, window->backlog_bytes - window->probed_bytes + unread_bytes);
+    window->forced_bytes -= MIN(window->forced_bytes, read_bytes);
+    window->deaf = MIN(window->forced_bytes, unread_bytes) > FORCED_MAX_BYTES;
+    window->measured_bytes = window->probed_bytes = unread_bytes;
+    window->probe_interval_usec =
+        progress ? MSEC : CLAMP(2 * window->probe_interval_usec, MSEC, PROBE_INTERVAL_MAX_USEC);
+    if (progress) {
+        window_wake(client);
+        user_wake_starved(client->user);
+    }
+}
+
+static int on_probe_timer(sd_event_source *source, uint64_t usec, void *userdata);
+
+static void window_probe_later(Client *client, uint64_t delay_usec) {
+    if (client->window.backlog_bytes >= PROBE_AFTER_BYTES)
+        timer_set(client->bus, &client->window.probe_timer, bus_now_usec(client->bus) + delay_usec,
+                  on_probe_timer, client);
+}
+
+static int on_probe_timer(sd_event_source *source, uint64_t usec, void *userdata) {
+    Client *client = userdata;
+    Window *window = &client->window;
+    if (!client->bus->has_stats) {
+        size_t trickle_bytes = MIN(window->backlog_bytes, TRICKLE_BYTES);
+        window->probed_bytes = MAX(window->probed_bytes, trickle_bytes);
+        window_settle(client, window->probed_bytes - trickle_bytes);
+        window_probe_later(client, PROBE_INTERVAL_MAX_USEC);
+    }
+    window_probe(client);
+    return 0;
+}
+
+static int on_probe_reply(sd_bus_message *reply, void *userdata, sd_bus_error *error) {
+    Client *client = userdata;
+    Window *window = &client->window;
+    window->probe = sd_bus_slot_unref(window->probe);
+
+    uint32_t bytes = 0, fds = 0;
+    /* Even an error from the client shows that it has read so far. */
+    bool answered = client->bus->has_stats ? dictionary_number(reply, "OutgoingBytes", &bytes) >= 0 &&
+                                                 dictionary_number(reply, "OutgoingFDs", &fds) >= 0
+                                           : g_strcmp0(sd_bus_message_get_sender(reply), client->name) == 0;
+    if (!answered) {
+        if (!timer_is_set(window->probe_timer))
+            window_probe_later(client, PROBE_INTERVAL_MAX_USEC);
+        return 0;
+    }
+    window_settle(client, bytes + fds * FD_BYTES);
+    if (window->backlog_bytes >= window->measured_bytes + PROBE_AFTER_BYTES)
+        window_probe(client);
+    else
+        window_probe_later(client, window->probe_interval_usec);
+    return 0;
+}
+
+static int window_ping(Client *client) {
+    g_autoptr(sd_bus_message) ping = NULL;
+    int r = sd_bus_message_new_method_call(client->connection, &ping, client->name, "/",
+                                           "org.freedesktop.DBus.Peer", "Ping");
+    if (r < 0)
+        return r;
+    return sd_bus_call_async(NULL, &client->window.probe, ping, on_probe_reply, client, NEVER);
+}
+
+/* It fails only when the bus is going away, and the client with it. */
+static void window_probe(Client *client) {
+    Window *window = &client->window;
+    if (window->probe)
+        return;
+    window->probed_bytes = window->backlog_bytes;
+    if (client->bus->has_stats)
+        bus_ask_about(client->bus, DBUS_STATS, "GetConnectionStats", client->name, on_probe_reply, client,
+                      &window->probe);
+    else if (window_ping(client) >= 0)
+        window_probe_later(client, PROBE_INTERVAL_MAX_USEC);
+}
+
+static void sender_queue(Sender *sender, GQueue *queue) {
+    sender->link.data = sender;
+    sender->queue = queue;
+    g_queue_push_tail_link(queue, &sender->link);
+}
+
+void sender_cancel(Sender *sender) {
+    if (sender->queue)
+        g_queue_unlink(g_steal_pointer(&sender->queue), &sender->link);
+}
+
+static bool window_run_one(Client *client, GQueue *queue, Traffic traffic) {
+    Sender *sender = g_queue_peek_head(queue);
+    if (!sender || !window_has_room(client, traffic, sender->bytes))
+        return false;
+    sender_cancel(sender);
+    sender->send(sender->userdata);
+    return true;
+}
+
+static int on_drain(sd_event_source *source, void *userdata) {
+    Client *client = userdata;
+    Window *window = &client->window;
+    for (int i = 0; i < MESSAGES_PER_TURN; i++) {
+        if (window_run_one(client, &window->replies, TRAFFIC_REPLY) ||
+            window_run_one(client, &window->streams, TRAFFIC_EVENT))
+            continue;
+        if ((window->replies.head || window->streams.head) && !window->starved_link.data) {
+            window->starved_link.data = client;
+            g_queue_push_tail_link(&client->user->starved, &window->starved_link);
+        }
+        return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    }
+    window_wake(client);
+    return 0;
+}
+
+static void window_wake(Client *client) {
+    Window *window = &client->window;
+    if (!window->replies.head && !window->streams.head)
+        return;
+    if (window->drain_source)
+        sd_event_source_set_enabled(window->drain_source, SD_EVENT_ONESHOT);
+    else
+        sd_event_add_defer(client->bus->event, &window->drain_source, on_drain, client);
+}
+
+void window_queue_reply(Client *client, Sender *sender) {
+    if (!client->window.replies.head && window_has_room(client, TRAFFIC_REPLY, sender->bytes)) {
+        sender->send(sender->userdata);
+        return;
+    }
+    sender_queue(sender, &client->window.replies);
+    window_wake(client);
+}
+
+void window_queue_stream(Client *client, Sender *sender) {
+    if (sender->queue)
+        return;
+    sender_queue(sender, &client->window.streams);
+    window_wake(client);
+}
+
+void window_close(Client *client) {
+    Window *window = &client->window;
+    while (window_run_one(client, &window->replies, TRAFFIC_REPLY))
+        continue;
+    if (window->starved_link.data)
+        g_queue_unlink(&client->user->starved, &window->starved_link);
+    window_set_backlog(client, 0);
+    sd_bus_slot_unref(window->probe);
+    sd_event_source_disable_unref(window->probe_timer);
+    sd_event_source_disable_unref(window->drain_source);
+    *window = (Window){0};
+    user_wake_starved(client->user);
+}

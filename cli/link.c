@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 
-/* A hold has less than a lease in which to find a restarted bus, so the first retries come quickly. */
+/* A restart is usually over in a moment, so the first retries come quickly. */
 #define RETRY_MIN_USEC (10 * MSEC)
 #define RETRY_MAX_USEC (500 * MSEC)
 
@@ -70,7 +70,7 @@ static int on_message(sd_bus_message *message, void *userdata, sd_bus_error *ret
         daemon_absent(link, SD_BUS_ERROR_NO_SERVER, "It has hung up");
     else if (g_str_equal(sender, DRIVER) && sd_bus_message_is_signal(message, DRIVER, "NameOwnerChanged") > 0)
         on_owner_changed(link, message);
-    else if (g_strcmp0(sender, link->daemon) == 0)
+    else if (link->client.signal && g_strcmp0(sender, link->daemon) == 0)
         link->client.signal(link->client.userdata, message);
     return 0;
 }

@@ -20,7 +20,7 @@ typedef struct LinkClient {
     int (*compose)(void *userdata, sd_bus_message *greeting);
     /* The daemon's answer, which may be an error. Return false to send the greeting again soon. */
     bool (*answered)(void *userdata, sd_bus_message *reply);
-    /* Only signals of the daemon that answered: anyone on the bus can send us one. */
+    /* Optional. Only signals of the daemon that answered: anyone on the bus can send us one. */
     void (*signal)(void *userdata, sd_bus_message *signal);
     /* Optional: the daemon has gone, or another attempt has found none. */
     void (*absent)(void *userdata, const sd_bus_error *error);

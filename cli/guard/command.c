@@ -1,6 +1,7 @@
 /* The wrapper: the outer of the two processes that guard a command. */
 #include "cli/guard/cgroup.h"
 #include "cli/guard/pair.h"
+#include "cli/link.h"
 #include "cli/report.h"
 #include "common/clock.h"
 
@@ -139,10 +140,7 @@ static int wrapper_conclude(Wrapper *wrapper, CommandOutcome *ret_outcome) {
     if (shared->finished && WIFEXITED(wrapper->partner_status))
         return 0;
 
-    HoldClient hold = {.path = wrapper->pair.command->hold_path};
-    if (hold_client_start(&hold, wrapper->event, wrapper->pair.command->bus_name) >= 0)
-        pair_finish(&wrapper->pair, &hold, cause, ret_outcome->reason);
-    hold_client_clear(&hold);
+    pair_finish(&wrapper->pair, cause, ret_outcome->reason);
     if (shared->started)
         return 0;
     return WIFEXITED(wrapper->partner_status) ? -WEXITSTATUS(wrapper->partner_status) : -EOWNERDEAD;

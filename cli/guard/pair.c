@@ -1,6 +1,7 @@
 #include "cli/guard/pair.h"
 
 #include "cli/guard/cgroup.h"
+#include "cli/guard/hold-client.h"
 #include "cli/text.h"
 #include "common/limits.h"
 
@@ -19,7 +20,7 @@ void pair_terminate(const Pair *pair, const Tree *tree) {
 
 const char *pair_reason(DeadlineCause cause, bool alone) {
     if (cause == DEADLINE_CAUSE_LOST)
-        return "the hold was revoked or ended by someone else";
+        return "the hold was lost: it was revoked, or the daemon has ended it";
     if (alone)
         return "one of the two coordctl processes that guard it was killed";
     if (cause == DEADLINE_CAUSE_EXPIRED)
@@ -29,10 +30,11 @@ const char *pair_reason(DeadlineCause cause, bool alone) {
     return NULL;
 }
 
-void pair_finish(const Pair *pair, HoldClient *hold, DeadlineCause cause, const char *reason) {
+void pair_finish(const Pair *pair, DeadlineCause cause, const char *reason) {
     const Command *command = pair->command;
-    hold_client_release(hold, cause == DEADLINE_CAUSE_EXPIRED ? RELEASE_PATIENCE_EXPIRED_USEC
-                                                              : RELEASE_PATIENCE_USEC);
+    if (!pair->shared->hung_up)
+        hold_release(command->bus_name, command->hold_path,
+                     cause == DEADLINE_CAUSE_EXPIRED ? RELEASE_PATIENCE_EXPIRED_USEC : RELEASE_PATIENCE_USEC);
     cgroup_remove(pair->cgroup);
     if (!reason || !pair->shared->started || atomic_exchange(&pair->shared->logged, true))
         return;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/guard/command.h"
-#include "cli/guard/hold-client.h"
+#include "cli/guard/guard.h"
+
 #include "cli/guard/tree.h"
 
 #include <signal.h>
@@ -25,6 +26,7 @@ typedef struct Shared {
     atomic_bool started, ended; /* the command's own process */
     atomic_bool terminated;     /* so that the tree gets one SIGTERM, not one from each */
     atomic_bool finished;       /* the partner has seen the last process go */
+    atomic_bool hung_up;        /* the daemon has closed the hold's fd */
     atomic_bool logged;
 } Shared;
 
@@ -42,7 +44,7 @@ void pair_terminate(const Pair *pair, const Tree *tree);
 /* The phrase for CommandOutcome.reason. `alone` says that the other process has died. */
 const char *pair_reason(DeadlineCause cause, bool alone);
 /* After the last process: releases the hold and, if there is a `reason`, writes it to the journal. */
-void pair_finish(const Pair *pair, HoldClient *hold, DeadlineCause cause, const char *reason);
+void pair_finish(const Pair *pair, DeadlineCause cause, const char *reason);
 
 /* Runs in the forked child, with all signals blocked. Returns a negative errno if it could not start. */
 int partner_run(const Pair *pair);

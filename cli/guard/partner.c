@@ -1,6 +1,8 @@
 /* The inner of the two processes that guard a command. See command.h. */
 #include "cli/guard/cgroup.h"
+#include "cli/guard/hold-client.h"
 #include "cli/guard/pair.h"
+#include "cli/link.h"
 #include "cli/report.h"
 #include "common/clock.h"
 
@@ -66,6 +68,7 @@ static int fork_command(Partner *partner) {
 static void work_publish(void *userdata) {
     Partner *partner = userdata;
     partner->pair->shared->token = partner->hold.token;
+    partner->pair->shared->hung_up = partner->hold.hung_up;
     partner->pair->shared->deadline_usec = partner->guard.deadline.deadline_usec;
     partner->pair->shared->cause = partner->guard.deadline.cause;
 }
@@ -149,7 +152,7 @@ static int on_give_up(sd_event_source *source, uint64_t usec, void *userdata) {
 static int partner_start(Partner *partner, sd_event *event) {
     const Command *command = partner->pair->command;
     GuardWork work = {partner, work_start, work_terminate, work_kill, work_release, work_publish};
-    partner->hold = (HoldClient){command->hold_path, &partner->guard, command->steps_down};
+
     int r;
     if ((r = guard_init(&partner->guard, event, command->stop_allowance_usec, &work)) < 0 ||
         (r = sd_event_add_signal(event, NULL, SIGCHLD, on_signal, partner)) < 0 ||
@@ -157,7 +160,7 @@ static int partner_start(Partner *partner, sd_event *event) {
         (r = sd_event_add_time(event, NULL, CLOCK_BOOTTIME, command->give_up_usec, MSEC, on_give_up,
                                partner)) < 0)
         return r;
-    return hold_client_start(&partner->hold, event, command->bus_name);
+    return hold_client_init(&partner->hold, event, command->hold_fd, &partner->guard, command->steps_down);
 }
 
 int partner_run(const Pair *pair) {
@@ -177,7 +180,7 @@ int partner_run(const Pair *pair) {
     }
     if (r >= 0) {
         DeadlineCause cause = partner.guard.deadline.cause;
-        pair_finish(pair, &partner.hold, cause, pair_reason(cause, partner.alone));
+        pair_finish(pair, cause, pair_reason(cause, partner.alone));
     }
     hold_client_clear(&partner.hold);
     guard_clear(&partner.guard);

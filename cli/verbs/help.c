@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#define SYNOPSIS_WIDTH 36
+#define SYNOPSIS_WIDTH 37
 
 static void print_heading(const char *text) {
     putchar('\n');

@@ -61,7 +61,7 @@ static void print_stat(json_object *stat) {
     output_property("Path", COLOUR_NONE, "%s", record_text(stat, "path"));
     output_property("Size", COLOUR_NONE, "%s", record_text(stat, "size"));
     output_property("Version", COLOUR_NONE, "%s", record_text(stat, "version"));
-    output_property("Owner", COLOUR_NONE, "%s on %s", record_text(stat, "user"),
+    output_property("Owner", COLOUR_NONE, "UID %s on %s", record_text(stat, "uid"),
                     *record_text(stat, "host") ? record_text(stat, "host") : "no member");
     output_property("Created", COLOUR_NONE, "%s, revision %s", created,
                     record_text(stat, "created_revision"));

@@ -1,0 +1,3 @@
+foreach name : ['deadline', 'text', 'transaction']
+  test('cli-' + name, executable('test-' + name, 'test-' + name + '.c', dependencies: [cli, cmocka]))
+endforeach

@@ -86,7 +86,7 @@ int verb_break(char **arguments, char **command) {
                                record_text(hold, "command"), record_text(hold, "pid"),
                                record_text(hold, "user"), record_text(hold, "host"));
     }
-    if (victims->len == 0)
+    if (!kind || victims->len == 0)
         return fail(STATUS_NO, "There is no such hold on \"%s\". See coordctl holds.", name);
     if (input_would_ask())
         status = input_confirm("This takes the %s \"%s\" from %s, whose work will be cut short.", kind->name,

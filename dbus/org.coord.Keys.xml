@@ -17,7 +17,7 @@
          revision t                              of the whole store, when it was read -->
   <interface name="org.coord.Keys">
     <!-- Exists if it does. Write options, and:
-           sequential b   append a rising number of 20 digits to the path
+           sequential b   append a rising number of 20 digits to the path, which may end in a slash
            recursive b    create missing parents
            ephemeral b    the key ends with a hold; takes the hold options. Stat gives the hold. -->
     <method name="Create">

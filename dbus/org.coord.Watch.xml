@@ -5,12 +5,12 @@
        ends with that connection or with the daemon; resume it with after-revision. A watcher that reads
        too slowly gets a Gap.
 
-       With "initial", the current state comes first, with the revision at which the watch starts, then
-       Synced. What changes while a large state is being sent may be left out of it: its events follow. -->
+       With "initial", the current state comes first, with the revision at which the watch starts. What
+       changes while it is being sent may be left out of it, but its events then come before Synced. -->
   <interface name="org.coord.Watch">
     <method name="Cancel"/>
 
-    <!-- Keys. The type is current, created, changed or deleted (with the last value). -->
+    <!-- Keys. The type is current, created, changed or deleted (with no value). -->
     <signal name="Event">
       <arg name="type" type="s"/>
       <arg name="path" type="s"/>
@@ -36,7 +36,7 @@
       <arg name="revision" type="t"/>
     </signal>
 
-    <!-- The current state is complete. -->
+    <!-- What has been sent so far adds up to the state at this revision. -->
     <signal name="Synced">
       <arg name="revision" type="t"/>
     </signal>

@@ -118,19 +118,19 @@ static int check_passwords(Call *call, const Guards *guards, sd_bus_error *error
         if (!password)
             return sd_bus_error_setf(error, API_ERROR_READ_ONLY,
                                      "A password guards the %s '%s'. Give the password, or use force.",
-                                     kind_name(call->kind), guards->names[i]);
+                                     kind_word(call->kind), guards->names[i]);
         Proof proof = password_recall(call, guards->passwords[i]);
         if (proof == PROOF_UNKNOWN)
             return password_verify(call, guards->passwords[i], error);
         if (proof == PROOF_WRONG)
             return sd_bus_error_setf(error, API_ERROR_WRONG_PASSWORD,
                                      "That is not the password of the %s '%s'. Check it, or use force.",
-                                     kind_name(call->kind), guards->names[i]);
+                                     kind_word(call->kind), guards->names[i]);
     }
     if (guards->n == 0 && guards->unguarded && !guards->writes_unguarded)
         return sd_bus_error_setf(error, API_ERROR_WRONG_PASSWORD,
                                  "The %s '%s' has no password. Call again without one.",
-                                 kind_name(call->kind), guards->unguarded->name);
+                                 kind_word(call->kind), guards->unguarded->name);
     return ACCESS_GRANTED;
 }
 
@@ -142,7 +142,7 @@ static int check_op(Call *call, const Pb__Op *op) {
     if (call->client->trusted)
         return ACCESS_GRANTED;
 
-    const char *kind = op->type == PB__OP__TYPE__ID_RESERVE ? "id" : kind_name(op->kind);
+    const char *kind = op->type == PB__OP__TYPE__ID_RESERVE ? "id" : kind_word(op->kind);
     const char *name = op->name;
     char component[LIMIT_PATH_BYTES + 1];
     if (op->kind == PB__KIND__KEY) {

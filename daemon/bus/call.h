@@ -38,6 +38,7 @@ struct Call {
     /* What the decoder fills in. Each function is optional. */
     Pb__Kind kind; /* kind and name: the object that is addressed */
     char *name;
+    bool ends_in_slash; /* as it was given */
     Options options;
     Turn turn;
     Pb__Op *ops;

@@ -102,7 +102,7 @@ CALL_HANDLER(method_watch_objects) {
         r = call_read_options(call, OPTIONS_WATCH, error);
     if (r < 0)
         return r;
-    call->kind = kind_from_name(kind);
+    call->kind = kind_from_word(kind);
     if (call->kind == PB__KIND__NONE || call->kind == PB__KIND__KEY)
         return sd_bus_error_setf(error, SD_BUS_ERROR_INVALID_ARGS,
                                  "'%.64s' cannot be watched here. Use lock, election, counter, member or "

@@ -9,7 +9,8 @@ Pb__Op *call_add_op(Call *call, Pb__Op__Type type, const Options *options) {
     pb__op__init(op);
     op->type = type;
     op->kind = call->kind;
-    op->name = g_strdup(call->name ?: "");
+    /* A sequential key made under "/jobs/" is a child of "/jobs". */
+    op->name = g_strconcat(call->name ?: "", options->sequential && call->ends_in_slash ? "/" : "", NULL);
     op->if_token = options->if_token;
     op->check_version = (options->given & OPTION_IF_VERSION) != 0;
     op->if_version = options->if_version;
@@ -55,6 +56,7 @@ int call_set_name(Call *call, Pb__Kind kind, const char *name, sd_bus_error *err
         return sd_bus_error_setf(error, SD_BUS_ERROR_INVALID_ARGS, "The %s is not valid: %s. Choose another.",
                                  what, problem);
     call->kind = kind;
+    call->ends_in_slash = is_key && canonical[1] && g_str_has_suffix(name, "/");
     g_free(call->name);
     call->name = g_steal_pointer(&canonical);
     return 0;

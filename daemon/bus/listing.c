@@ -23,7 +23,7 @@ static void write_hold(Writer *writer, const Bus *bus, const Hold *hold, GHashTa
     writer_open(writer, 'a', "{sv}");
     writer_entry(writer, "hold", "o", api_numbered_path(API_HOLD_PREFIX, hold->id).text);
     writer_entry(writer, "id", "t", hold->id);
-    writer_entry_text(writer, "kind", kind_name(hold->queue->kind));
+    writer_entry_text(writer, "kind", kind_word(hold->queue->kind));
     writer_entry_text(writer, "name", hold->queue->name);
     writer_entry_text(writer, "state", hold->revoked ? "revoked" : hold->token ? "held" : "waiting");
     writer_entry_text(writer, "host", host_name(bus, hold->host));
@@ -51,20 +51,20 @@ static bool kind_has_holds(Pb__Kind kind) {
 }
 
 static char *cursor_format(Pb__Kind kind, const HoldCursor *cursor) {
-    return g_strdup_printf("%s:%" PRIu64 ":%" PRIu64 ":%" PRIi32 ":%s", kind_name(kind), cursor->id,
+    return g_strdup_printf("%s:%" PRIu64 ":%" PRIu64 ":%" PRIi32 ":%s", kind_word(kind), cursor->id,
                            cursor->token, cursor->priority, cursor->name);
 }
 
 /* NONE if it is malformed. */
 static Pb__Kind cursor_parse(const char *text, HoldCursor *cursor) {
     g_auto(GStrv) fields = g_strsplit(text, ":", 5);
-    if (g_strv_length(fields) != 5 || !kind_has_holds(kind_from_name(fields[0])))
+    if (g_strv_length(fields) != 5 || !kind_has_holds(kind_from_word(fields[0])))
         return PB__KIND__NONE;
     cursor->id = g_ascii_strtoull(fields[1], NULL, 10);
     cursor->token = g_ascii_strtoull(fields[2], NULL, 10);
     cursor->priority = (int32_t)g_ascii_strtoll(fields[3], NULL, 10);
     g_strlcpy(cursor->name, fields[4], sizeof cursor->name);
-    return kind_from_name(fields[0]);
+    return kind_from_word(fields[0]);
 }
 
 static void answer_holds(Call *call, const Pb__Result *result) {
@@ -105,7 +105,7 @@ CALL_HANDLER(method_list_holds) {
     int r = call_read_options(call, OPTIONS_PAGE | OPTION_KIND | OPTION_NAME, error);
     if (r < 0)
         return r;
-    call->kind = kind_from_name(options->kind ?: "");
+    call->kind = kind_from_word(options->kind ?: "");
     if ((options->kind || options->name) && !kind_has_holds(call->kind))
         return sd_bus_error_set(error, SD_BUS_ERROR_INVALID_ARGS,
                                 "Give the option 'kind' as lock, election, key or leader.");

@@ -19,7 +19,7 @@ static const struct {
     [PB__KIND__MEMBER] = {"member"},
 };
 
-const char *kind_name(Pb__Kind kind) {
+const char *kind_word(Pb__Kind kind) {
     return kinds[kind].name;
 }
 
@@ -31,7 +31,7 @@ const char *kind_interface(Pb__Kind kind) {
     return kinds[kind].interface;
 }
 
-Pb__Kind kind_from_name(const char *name) {
+Pb__Kind kind_from_word(const char *name) {
     for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++)
         if (g_str_equal(kinds[kind].name, name))
             return (Pb__Kind)kind;

@@ -11,9 +11,9 @@ extern const sd_bus_vtable cluster_vtable[], counter_vtable[], election_vtable[]
 int objects_attach(Bus *bus, sd_bus *connection);
 /* Gives the call the kind and name, or the number, that its path stands for. */
 int objects_address(Call *call, sd_bus_error *error);
-const char *kind_name(Pb__Kind kind);
+const char *kind_word(Pb__Kind kind);
 /* NONE for an unknown name. */
-Pb__Kind kind_from_name(const char *name);
+Pb__Kind kind_from_word(const char *name);
 /* NULL for a kind whose objects have no paths. */
 const char *kind_prefix(Pb__Kind kind);
 const char *kind_interface(Pb__Kind kind);

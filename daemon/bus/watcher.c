@@ -2,7 +2,7 @@
  *
  * A watcher keeps no messages: it pulls one whenever its client has room. So does its current state, which is
  * read from the live replica. That leaves out what has changed since the watch's revision, so it never shows
- * the future, and the events that follow make it whole. */
+ * the future, and the events that come before Synced make it whole. */
 #include "daemon/bus/watcher.h"
 
 #include "daemon/bus/objects.h"
@@ -10,6 +10,7 @@
 typedef enum Phase {
     PHASE_GAP,
     PHASE_CURRENT,
+    PHASE_MENDING, /* the events from while the current state was read */
     PHASE_SYNCED,
     PHASE_EVENTS,
 } Phase;
@@ -31,7 +32,7 @@ struct Watcher {
     bool recursive, initial;
     bool told_online;
     Phase phase;
-    uint64_t revision; /* at which the current state is taken */
+    uint64_t revision; /* at which the current state is taken, then at which it is whole */
     Progress progress;
     Watch *watch;
 };
@@ -212,7 +213,13 @@ static bool step_events(Watcher *watcher) {
         if (!send_object(watcher, event.object, line) && watcher_follow(watcher, event.revision - 1) < 0)
             watcher_start_now(watcher, PHASE_GAP);
     }
-    return step != WATCH_IDLE;
+    if (watcher->phase != PHASE_MENDING)
+        return step != WATCH_IDLE;
+    if (step == WATCH_IDLE || (event.revision >= watcher->revision && !watcher->sender.bytes)) {
+        watcher->revision = step == WATCH_IDLE ? watcher->revision : event.revision;
+        watcher->phase = PHASE_SYNCED;
+    }
+    return true;
 }
 
 static void watcher_step(void *userdata) {
@@ -228,8 +235,11 @@ static void watcher_step(void *userdata) {
         send_revision(watcher, "Gap", watcher->revision);
         watcher->phase = watcher->initial ? PHASE_CURRENT : PHASE_EVENTS;
     } else if (watcher->phase == PHASE_CURRENT) {
-        if (!step_current(watcher))
-            watcher->phase = PHASE_SYNCED;
+        if (!step_current(watcher)) {
+            uint64_t revision = state_revision(bus_state(watcher->client->bus));
+            watcher->phase = revision == watcher->revision ? PHASE_SYNCED : PHASE_MENDING;
+            watcher->revision = revision;
+        }
     } else if (watcher->phase == PHASE_SYNCED) {
         progress_clear(&watcher->progress);
         send_revision(watcher, "Synced", watcher->revision);

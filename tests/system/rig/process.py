@@ -62,6 +62,9 @@ class Process:
     def lines(self) -> list[str]:
         return [line.rstrip("\n") for line in self._stdout[:]]
 
+    def lines_from(self, start: int) -> list[str]:
+        return [line.rstrip("\n") for line in self._stdout[start:]]
+
     @property
     def errors(self) -> str:
         return "".join(self._stderr)

@@ -39,7 +39,7 @@ def filled(size: int, unit: Any = b"x") -> tuple[str, Any, int]:
 
 def variant(value: Any) -> tuple[str, Any]:
     if isinstance(value, tuple):
-        return value
+        return value[0], value[1]
     return {bool: "b", str: "s"}.get(type(value)) or ("t" if value >= 0 else "x"), value
 
 
@@ -92,8 +92,8 @@ class Connection:
     def __init__(self, host: Host, user: Optional[str] = None, *, answers_ping: bool = True,
                  interactive: bool = False, destination: str = "org.coord") -> None:
         if not host.path(_AGENT).exists():
-            host.write(_AGENT, "#!/usr/bin/python3\n" + Path(__file__).with_name("bus_agent.py").read_text(),
-                       0o755)
+            script = (SOURCE / "tests/system/clients/bus_agent.py").read_text()
+            host.write(_AGENT, "#!/usr/bin/python3\n" + script, 0o755)
         self.process = host.spawn(_AGENT, *[] if answers_ping else ["--ignore-ping"], user=user)
         self.replies: dict[int, tuple[Optional[str], Any]] = {}
         self.flooded: list[Optional[str]] = []  # the error, if any, of each call of flood()

@@ -146,7 +146,12 @@ static void answer_granted(Call *call, const Pb__Result *result) {
 static void abort_waiting(Call *call) {
     g_queue_unlink(&holding_find(call->bus, call->number)->waiters, &call->wait_link);
     call_give_up_hold(call);
-    call_fail(call, API_ERROR_NO_QUORUM, "The daemon is stopping. Call again once it is back.");
+    /* The next start revokes any other kind of hold that it does not find in the ledger. */
+    if (call->options.persistent)
+        call_fail(call, API_ERROR_OUTCOME_UNKNOWN,
+                  "The daemon is stopping, and the hold may still be queued. See 'coordctl holds'.");
+    else
+        call_fail(call, API_ERROR_NO_QUORUM, "The daemon is stopping. Call again once it is back.");
 }
 
 void acquire_wait(Call *call) {

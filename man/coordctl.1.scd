@@ -287,7 +287,7 @@ bus. Without a name it follows all objects of the kind.
 
 *watch key* _PATH_ [*--recursive*]
 	_EVENT REVISION PATH VALUE_, for *current*, *created*, *changed* and
-	*deleted*, which has the last value.
+	*deleted*.
 
 *watch counter* [_COUNTER_]
 	_EVENT REVISION NAME VALUE_, for the same events.

@@ -41,7 +41,8 @@ static int find_enclosing_hold(const Command *command, bool *ret_found) {
 }
 
 static Call enqueue_call(const Kind *kind, const Command *command, uint64_t until_usec) {
-    Call call = kind_call(kind, command->name, kind == &kind_lock ? "EnqueueFd" : "CampaignFd", true);
+    /* No outcome is unknown here: a hold whose fd never reached us ends by itself. */
+    Call call = kind_call(kind, command->name, kind == &kind_lock ? "EnqueueFd" : "CampaignFd", false);
     if (kind == &kind_election)
         call_add_text(&call, options.text[OPTION_VALUE] ?: "");
     call_write_options(&call,
@@ -81,7 +82,7 @@ static int queue_and_run(const Kind *kind, Command command) {
                 return run_conclude(&command, &outcome);
             if (boottime_usec() >= until_usec)
                 return report_busy(&command);
-        } else if (!again || (status != STATUS_UNAVAILABLE && status != STATUS_UNKNOWN) ||
+        } else if (!again || status != STATUS_UNAVAILABLE ||
                    call_failed_with(&call, API_ERROR_NOT_CONFIGURED) || boottime_usec() >= until_usec) {
             return call_report(&call);
         }

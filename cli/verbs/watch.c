@@ -27,7 +27,7 @@ typedef struct Watcher {
     char *watch_path; /* NULL while there is no watch */
     uint64_t revision;
     bool resumable; /* everything up to `revision` has been delivered */
-    bool has_current;
+    bool has_state; /* an event has told the state since the watch began or had a gap */
     bool stale, has_begun, disconnected, no_quorum;
     int status;
     bool done;
@@ -122,14 +122,14 @@ static bool on_watch_answer(void *userdata, sd_bus_message *reply) {
         watcher->revision = revision;
     if (has_missed)
         emit_note(watcher, "gap");
-    watcher->has_current = false;
+    watcher->has_state = false;
     /* Resuming needs no majority: the revision says where we are. */
     watcher->stale = true;
     return true;
 }
 
-static void take_revision(Watcher *watcher, const char *type, uint64_t revision) {
-    watcher->has_current |= g_str_has_prefix(type, "current");
+static void take_revision(Watcher *watcher, uint64_t revision) {
+    watcher->has_state = true;
     watcher->revision = revision;
 }
 
@@ -143,7 +143,7 @@ static int take_key_event(Watcher *watcher, sd_bus_message *signal) {
         (r = sd_bus_message_read_array(signal, 'y', &value, &size)) < 0 ||
         (r = sd_bus_message_read(signal, "t", &revision)) < 0)
         return r;
-    take_revision(watcher, type, revision);
+    take_revision(watcher, revision);
     EMIT(watcher, type, NUMBER("revision", revision), TEXT("path", path), VALUE(value, size));
     return 0;
 }
@@ -154,7 +154,7 @@ static int take_object_event(Watcher *watcher, sd_bus_message *signal) {
     int r = sd_bus_message_read(signal, "ssssttt", &type, &name, &value, &host, &token, &hold, &revision);
     if (r < 0)
         return r;
-    take_revision(watcher, type, revision);
+    take_revision(watcher, revision);
     if (g_str_equal(watcher->kind, "counter"))
         EMIT(watcher, type, NUMBER("revision", revision), TEXT("name", name),
              {"value", FIELD_SIGNED, .number = (uint64_t)g_ascii_strtoll(value, NULL, 10)});
@@ -173,7 +173,7 @@ static int take_synced(Watcher *watcher, sd_bus_message *signal) {
     watcher->resumable = true;
     if (!watcher->is_single)
         emit_note(watcher, "synced");
-    else if (!watcher->has_current)
+    else if (!watcher->has_state)
         EMIT(watcher, "absent", NUMBER("revision", watcher->revision),
              TEXT(g_str_equal(watcher->kind, "key") ? "path" : "name", watcher->name));
     return r;
@@ -181,7 +181,7 @@ static int take_synced(Watcher *watcher, sd_bus_message *signal) {
 
 static int take_gap(Watcher *watcher, sd_bus_message *signal) {
     int r = sd_bus_message_read(signal, "t", &watcher->revision);
-    watcher->resumable = watcher->has_current = false;
+    watcher->resumable = watcher->has_state = false;
     emit_note(watcher, "gap");
     return r;
 }

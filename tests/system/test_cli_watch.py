@@ -32,11 +32,11 @@ def test_keys_and_counters(loopback):
 
     assert without_revisions(tree) == [
         "current /t", "current /t/old 0", "synced", r"created /t/a\x20b two\nlines\x20",
-        r"changed /t/a\x20b \xff", r"deleted /t/a\x20b \xff"]
+        r"changed /t/a\x20b \xff", r"deleted /t/a\x20b"]
     events = [json.loads(line) for line in one.lines]
     assert [(e["event"], e["path"], e.get("value"), e.get("value_base64")) for e in events] == [
         ("absent", "/t/a b", None, None), ("created", "/t/a b", "two\nlines ", None),
-        ("changed", "/t/a b", None, "/w=="), ("deleted", "/t/a b", None, "/w==")]
+        ("changed", "/t/a b", None, "/w=="), ("deleted", "/t/a b", "", None)]
     assert without_revisions(counter) == ["absent n", "created n -3"]
 
     resumed = watch(h1, "key", "-r", "/t", f"--after-revision={events[1]['revision']}")

@@ -42,6 +42,7 @@ typedef struct NetReport {
     const NetTrouble *troubles; /* bounded; a link that comes up clears its address */
     size_t n_troubles;
     uint64_t beacon_usec; /* when another host's authentic beacon last came, or 0 */
+    uint64_t link_usec;   /* when another host last proved the key in a handshake, or 0 */
 } NetReport;
 
 /* Opens the sockets, calls node_set_net() and keeps the node's addresses and peers current. The

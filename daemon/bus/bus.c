@@ -222,6 +222,7 @@ void bus_free(Bus *bus) {
     ledger_free(bus->ledger);
     sd_event_source_disable_unref(bus->reconnect_timer);
     sd_event_source_disable_unref(bus->leaderless_timer);
+    sd_event_source_disable_unref(bus->drain_timer);
     g_hash_table_unref(bus->clients);
     g_hash_table_unref(bus->users);
     g_hash_table_unref(bus->holdings);

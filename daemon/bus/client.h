@@ -11,7 +11,7 @@ typedef struct User {
     size_t n_calls, call_bytes; /* unanswered */
     size_t n_holds, n_watches;
     size_t backlog_bytes;
-    GQueue starved; /* of Client: those that wait for room */
+    GQueue starved; /* of Window.turn: clients that wait for room */
     unsigned polkit_checks, hashes;
     uint64_t guesses_forgiven_usec; /* when its wrong passwords will all have been forgiven */
 } User;

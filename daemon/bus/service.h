@@ -38,6 +38,8 @@ struct Bus {
     GHashTable *watchers; /* ID -> Watcher */
     GQueue calls;         /* all of them */
     uint64_t last_watcher_id;
+    GQueue draining; /* of Window.turn: clients with something to send */
+    sd_event_source *drain_timer;
 
     Gate polkit_gate, hash_gate;
     uint64_t polkit_generation, polkit_checks;

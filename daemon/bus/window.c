@@ -81,8 +81,8 @@ int window_send(Client *client, Traffic traffic, Writer *writer) {
 static void user_wake_starved(User *user) {
     if (user->backlog_bytes >= limits[TRAFFIC_REPLY].user_bytes)
         return;
-    for (GList *link; (link = g_queue_pop_head_link(&user->starved));)
-        window_wake(g_steal_pointer(&link->data));
+    for (Sender *turn; (turn = g_queue_peek_head(&user->starved));)
+        window_wake(turn->userdata);
 }
 
 /* Of the bytes that were probed, so many are unread. */
@@ -169,6 +169,7 @@ static void window_probe(Client *client) {
 }
 
 static void sender_queue(Sender *sender, GQueue *queue) {
+    sender_cancel(sender);
     sender->link.data = sender;
     sender->queue = queue;
     g_queue_push_tail_link(queue, &sender->link);
@@ -188,31 +189,38 @@ static bool window_run_one(Client *client, GQueue *queue, Traffic traffic) {
     return true;
 }
 
-static int on_drain(sd_event_source *source, void *userdata) {
-    Client *client = userdata;
+static void window_drain_one(Client *client) {
     Window *window = &client->window;
-    for (int i = 0; i < MESSAGES_PER_TURN; i++) {
-        if (window_run_one(client, &window->replies, TRAFFIC_REPLY) ||
-            window_run_one(client, &window->streams, TRAFFIC_EVENT))
-            continue;
-        if ((window->replies.head || window->streams.head) && !window->starved_link.data) {
-            window->starved_link.data = client;
-            g_queue_push_tail_link(&client->user->starved, &window->starved_link);
-        }
-        return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    if (window_run_one(client, &window->replies, TRAFFIC_REPLY) ||
+        window_run_one(client, &window->streams, TRAFFIC_EVENT))
+        window_wake(client);
+    else if (window->replies.head || window->streams.head)
+        sender_queue(&window->turn, &client->user->starved);
+}
+
+/* A timer that is due takes turns with the sockets, which a deferred source would starve. */
+static int on_drain(sd_event_source *source, uint64_t usec, void *userdata) {
+    Bus *bus = userdata;
+    for (int i = 0; i < MESSAGES_PER_TURN && bus->draining.head; i++) {
+        Sender *turn = bus->draining.head->data;
+        sender_cancel(turn);
+        window_drain_one(turn->userdata);
     }
-    window_wake(client);
-    return 0;
+    return sd_event_source_set_enabled(source, bus->draining.head ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
 static void window_wake(Client *client) {
+    Bus *bus = client->bus;
     Window *window = &client->window;
+    if (window->turn.queue == &bus->draining)
+        return;
+    sender_cancel(&window->turn);
     if (!window->replies.head && !window->streams.head)
         return;
-    if (window->drain_source)
-        sd_event_source_set_enabled(window->drain_source, SD_EVENT_ONESHOT);
-    else
-        sd_event_add_defer(client->bus->event, &window->drain_source, on_drain, client);
+    window->turn.userdata = client;
+    sender_queue(&window->turn, &bus->draining);
+    if (!timer_is_set(bus->drain_timer))
+        timer_set(bus, &bus->drain_timer, 0, on_drain, bus);
 }
 
 void window_queue_reply(Client *client, Sender *sender) {
@@ -235,12 +243,10 @@ void window_close(Client *client) {
     Window *window = &client->window;
     while (window_run_one(client, &window->replies, TRAFFIC_REPLY))
         continue;
-    if (window->starved_link.data)
-        g_queue_unlink(&client->user->starved, &window->starved_link);
+    sender_cancel(&window->turn);
     window_set_backlog(client, 0);
     sd_bus_slot_unref(window->probe);
     sd_event_source_disable_unref(window->probe_timer);
-    sd_event_source_disable_unref(window->drain_source);
     *window = (Window){0};
     user_wake_starved(client->user);
 }

@@ -27,10 +27,10 @@ typedef struct Window {
     size_t last_forced_bytes;
     bool deaf; /* too much of that lay unread at the last probe */
     sd_bus_slot *probe;
-    sd_event_source *probe_timer, *drain_source;
+    sd_event_source *probe_timer;
     uint64_t probe_interval_usec;
     GQueue replies, streams; /* of Sender */
-    GList starved_link;      /* in its user's list, if `data` is set */
+    Sender turn;             /* the client's place among the draining, or among its user's starved */
 } Window;
 
 typedef enum Traffic {

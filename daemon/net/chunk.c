@@ -132,6 +132,8 @@ const char *inbox_feed(Inbox *inbox, const uint8_t *bytes, size_t size, InboxDel
             if (problem)
                 return problem;
             inbox->chunk_left = header.chunk_size;
+            if (inbox->chunk_left > 0)
+                continue;
         }
         size_t n = MIN(size - at, inbox->chunk_left);
         if (!inbox_take(inbox, bytes + at, n, deliver, userdata))

@@ -52,6 +52,8 @@ typedef struct NodeHost {
     /* The node does nothing more. Pending calls have been answered and its holds are lost, unless it
      * merely stopped. Free it later, not from within this callback. */
     void (*halt)(void *userdata, NodeHalt why, const char *text);
+    /* Wall time, which is only shown, as since when a hold has been held. May be NULL. */
+    uint64_t (*wall_usec)(void *userdata);
 } NodeHost;
 
 /* The order is: new; the three node_set_*() seams; node_load_*() and node_hold_restore(); start. Until

@@ -99,12 +99,17 @@ typedef struct Member {
     bool drained;
     bool leaving;  /* removed, and listed only until its vote and its holds are gone */
     bool replaced; /* leaving because the same machine came back under a new ID */
+    bool stopping; /* its daemon is on its way down */
 
+    uint64_t joined_revision;
     uint64_t incarnation, nonce, profile_serial;
     uint64_t last_sequence; /* of its requests */
     GQueue results;         /* of GBytes: the packed results up to last_sequence that it may still need */
     GTree *holds;           /* of Hold, the soonest to expire first */
-    uint64_t silent_usec;   /* not replicated: when this replica saw it stop being online */
+
+    /* Not replicated. */
+    uint64_t silent_usec;   /* when this replica saw it stop being online */
+    uint64_t revoked_index; /* the last entry that revoked one of its holds, or made it leave */
 } Member;
 
 typedef enum EventType {
@@ -127,7 +132,7 @@ typedef enum EventType {
 typedef struct Event {
     uint64_t revision;
     EventType type;
-    /* Kind, name and value. A deleted object's last version; for a hold, its queue's name and its own
+    /* Kind, name and value. A deleted object has no value; for a hold, its queue's name and its own
      * value; for a member, its name and address. */
     Object *object;
     /* Holds and members only. */

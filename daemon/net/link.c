@@ -225,7 +225,10 @@ static int link_deliver(Link *link) {
             size < 0 ? "a damaged TLS record" : inbox_feed(&link->inbox, record, size, on_frame, link);
         if (problem) {
             Address address = link_peer_address(link);
-            troubles_note(link->pool->troubles, NET_TROUBLE_MALFORMED, &address, problem);
+            troubles_note(link->pool->troubles, NET_TROUBLE_MALFORMED, &address, NULL);
+            log_limited(&link->pool->log_limit, LOG_WARNING,
+                        "Closing the link to %s: it has the key, but sent %s. Check its version of coord.",
+                        address_format(&address).text, problem);
             return -EBADMSG;
         }
     }

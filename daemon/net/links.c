@@ -25,6 +25,7 @@ struct Links {
     const Interfaces *interfaces;
     Address bound; /* the only local address to use, with no port; or unset */
     sd_event_source *listeners[2];
+    LogLimit callers_log_limit; /* apart from the pool's, so that strangers hide nothing about peers */
 };
 
 /* Accepted sockets inherit all this from the listener. A link works without any of it, only worse. */
@@ -79,7 +80,7 @@ static int links_accept(Links *links, int listener) {
         return errno == EAGAIN || errno == ECONNABORTED ? 0 : -errno;
     Address local = socket_local_address(fd), remote = endpoint_to_address(&from);
     if (!interfaces_admit(links->interfaces, links->config, &local)) {
-        log_limited(&links->pool.log_limit, LOG_NOTICE,
+        log_limited(&links->callers_log_limit, LOG_NOTICE,
                     "Turned away %s, which called at %s: Interfaces= or Address= rules that address out.",
                     address_format(&remote).text, address_format(&local).text);
         return 0;
@@ -93,7 +94,8 @@ static int on_caller(sd_event_source *source, int listener, uint32_t events, voi
     Links *links = userdata;
     int r = links_accept(links, listener);
     if (r < 0)
-        log_limited(&links->pool.log_limit, LOG_WARNING, "Cannot accept a connection: %s.", g_strerror(-r));
+        log_limited(&links->callers_log_limit, LOG_WARNING, "Cannot accept a connection: %s.",
+                    g_strerror(-r));
     return 0;
 }
 

@@ -60,7 +60,7 @@ void troubles_note(Troubles *troubles, NetTroubleKind kind, const Address *addre
         bool same_scanner =
             kind == NET_TROUBLE_MALFORMED && old->kind == kind && address_same_ip(&old->address, address);
         if (same_address || same_scanner) {
-            known |= same_address && old->kind == kind;
+            known |= old->kind == kind;
             troubles_remove(troubles, i);
         }
     }
@@ -68,7 +68,7 @@ void troubles_note(Troubles *troubles, NetTroubleKind kind, const Address *addre
         troubles_remove(troubles, 0);
     troubles->entries[troubles->n_entries++] = (NetTrouble){kind, *address, boottime_usec()};
 
-    if (!known)
+    if (!known && detail)
         log_limited(&troubles->limits[kind], wording[kind].priority, "%s %s (%s). %s",
                     address_format(address).text, wording[kind].what, detail, wording[kind].advice);
 }

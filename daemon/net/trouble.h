@@ -21,6 +21,7 @@ typedef struct Troubles {
     LogLimit limits[NET_TROUBLE_MALFORMED + 1];
 } Troubles;
 
-/* Logs it unless it is what was last noted for the address. `detail` is a phrase. */
+/* Logs it unless it is what was last noted for the address. `detail` is a phrase, or NULL if the caller logs.
+ */
 void troubles_note(Troubles *troubles, NetTroubleKind kind, const Address *address, const char *detail);
 void troubles_clear(Troubles *troubles, const Address *address);

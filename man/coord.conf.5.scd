@@ -75,8 +75,8 @@ take K, M or G, as powers of 1024.
 	works without multicast.
 
 *Peers=*
-	Hosts to contact where multicast does not reach, as _HOST_, _HOST_:_PORT_ or
-	[_IPV6_]:_PORT_; up to 256. One that is a member is enough, and the list may
+	Hosts to contact where multicast does not reach, as _HOST_, _HOST_:_PORT_
+	or [_IPV6_]:_PORT_; up to 256. One that is a member is enough, and the list may
 	include this host.
 
 *ExpectHosts=*

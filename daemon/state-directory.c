@@ -82,7 +82,7 @@ int state_directory_open(const char *path, StateDirectory **ret_directory) {
 void state_directory_free(StateDirectory *directory) {
     if (!directory)
         return;
-    file_closep(&directory->lock_fd);
+    fd_closep(&directory->lock_fd);
     g_free(directory->path);
     g_free(directory);
 }

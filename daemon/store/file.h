@@ -1,22 +1,15 @@
 /* File operations that the store's formats share. */
 #pragma once
 
+#include "common/fd.h"
+
 #include <errno.h>
 #include <glib.h>
 #include <stdint.h>
-#include <unistd.h>
 
 /* What reading a file can find, beside an error of the system. */
 #define FILE_DAMAGED (-EBADMSG)
 #define FILE_TOO_NEW (-EPROTONOSUPPORT)
-
-static inline void file_closep(int *fd) {
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
-
-#define AUTO_CLOSE __attribute__((cleanup(file_closep)))
 
 /* The negative errno of the call that just failed. A network file system's ESTALE becomes EIO, so that it is
  * not taken for the node's verdict on its data. */

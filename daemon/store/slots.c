@@ -56,7 +56,7 @@ int slots_open(const char *directory, const char *name, const char *magic, Slots
 void slots_free(Slots *slots) {
     if (!slots)
         return;
-    file_closep(&slots->fd);
+    fd_closep(&slots->fd);
     block_clear(&slots->value);
     g_free(slots);
 }

@@ -82,7 +82,7 @@ void snapshot_writer_free(SnapshotWriter *writer) {
     if (!writer)
         return;
     snapshot_remove_unfinished(writer->directory);
-    file_closep(&writer->fd);
+    fd_closep(&writer->fd);
     g_array_unref(writer->unsynced);
     g_free(writer->directory);
     g_free(writer);

@@ -132,7 +132,7 @@ void store_free(Store *store) {
     if (store->marker)
         stop_threads(store);
     sd_event_source_disable_unref(store->news_source);
-    file_closep(&store->news_fd);
+    fd_closep(&store->news_fd);
     slots_free(store->vote);
     slots_free(store->mark);
     records_free(store->records);

@@ -75,6 +75,10 @@ static void on_halt(void *userdata, NodeHalt why, const char *text) {
         driver->hooks.halt(driver->hooks.userdata, why, text);
 }
 
+static uint64_t wall_usec(void *userdata) {
+    return (uint64_t)g_get_real_time();
+}
+
 int driver_new(sd_event *event, const NodeConfig *config, const DriverHooks *hooks, Driver **ret_driver) {
     g_autoptr(Driver) driver = g_new0(Driver, 1);
     driver->hooks = *hooks;
@@ -94,7 +98,7 @@ int driver_new(sd_event *event, const NodeConfig *config, const DriverHooks *hoo
         return r;
 
     driver_wake(driver);
-    driver->node = node_new(&seeded, &(NodeHost){driver, on_wake, on_log, on_halt});
+    driver->node = node_new(&seeded, &(NodeHost){driver, on_wake, on_log, on_halt, wall_usec});
     *ret_driver = g_steal_pointer(&driver);
     return 0;
 }

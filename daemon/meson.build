@@ -26,21 +26,9 @@ coordd_sources = files(
   'status.c',
   'trial.c',
 )
-# The core uses these names for itself, and so do the network and the bus.
-core_whole = custom_target(
-  input: libcore,
-  output: 'core-whole.o',
-  command: [find_program('ld'), '-r', '--whole-archive', '@INPUT@', '-o', '@OUTPUT@'],
-)
-core_private = custom_target(
-  input: core_whole,
-  output: 'core-private.o',
-  command: [find_program('objcopy'), '-Lhost_name', '-Llinks_flush', '-Llink_send', '-Llink_close', '@INPUT@', '@OUTPUT@'],
-)
 executable(
   'coordd',
   coordd_sources,
-  core_private,
   dependencies: [bus_objects, daemon_setup],
   install: true,
   install_dir: get_option('sbindir'),

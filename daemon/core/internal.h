@@ -102,6 +102,6 @@ void replica_trim(Node *node);
 void status_flush(Node *node);
 /* The freshest that we know, or NULL. */
 const Profile *host_profile(const Node *node, HostId host);
-const char *host_name(const Node *node, HostId host);
+const char *host_label(const Node *node, HostId host);
 bool host_outranks(const Node *node, HostId a, HostId b);
 bool host_is_voter(const Node *node, HostId host);

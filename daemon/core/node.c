@@ -185,7 +185,7 @@ static void flush_running(Node *node) {
     replies_flush(node);
 
     if (node->journal.awake) {
-        links_flush(node);
+        links_tend(node);
         discovery_flush(node);
         founding_flush(node);
     }

@@ -15,7 +15,7 @@ const Profile *host_profile(const Node *node, HostId host) {
     return member ? &member->profile : NULL;
 }
 
-const char *host_name(const Node *node, HostId host) {
+const char *host_label(const Node *node, HostId host) {
     const Profile *profile = host_profile(node, host);
     return profile ? profile->name : "an unknown host";
 }
@@ -102,7 +102,7 @@ static void show_state(Node *node) {
     if (node->raft.leader != 0 && node->raft.term != shown->term) {
         shown->term = node->raft.term;
         node_log(node, LOG_INFO, "sequencer", "%s is the sequencer of term %" PRIu64 ".",
-                 host_name(node, node->raft.leader), node->raft.term);
+                 host_label(node, node->raft.leader), node->raft.term);
     }
 
     uint64_t voters_index = raft_voters(&node->raft)->index;

@@ -36,7 +36,7 @@ static void stream_begin(Node *node, Progress *progress, uint64_t patience_usec)
     };
     g_tree_replace(node->snapshots.streams, &stream->host, stream);
     progress->retained = stream->index;
-    node_log(node, LOG_INFO, "snapshot", "Sending a snapshot to %s.", host_name(node, stream->host));
+    node_log(node, LOG_INFO, "snapshot", "Sending a snapshot to %s.", host_label(node, stream->host));
     node_wake(node);
 }
 

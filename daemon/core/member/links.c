@@ -17,7 +17,7 @@ void links_done(Links *links) {
     g_tree_unref(links->peers);
 }
 
-void link_send(Node *node, Link *link, Lane lane, Pb__Message message) {
+void link_tell(Node *node, Link *link, Lane lane, Pb__Message message) {
     uint8_t small[1024];
     size_t size = pb__message__get_packed_size(&message);
     g_autofree uint8_t *large = size > sizeof small ? g_malloc(size) : NULL;
@@ -32,7 +32,7 @@ static void link_forget(Node *node, Link *link) {
         route_relink(node, gone->host);
 }
 
-void link_close(Node *node, Link *link) {
+void link_drop(Node *node, Link *link) {
     node->net.close(node->net.userdata, link->id);
     link_forget(node, link);
 }
@@ -54,14 +54,14 @@ static void send_hello(Node *node, Link *link) {
     hello.cluster = node->identity.cluster;
     hello.expect_hosts = founding_expect_hosts(node);
     hello.profile = profile_encode(&node->config.profile, &profile);
-    link_send(node, link, LANE_URGENT, MESSAGE(hello, HELLO, &hello));
+    link_tell(node, link, LANE_URGENT, MESSAGE(hello, HELLO, &hello));
 }
 
 static void send_ping(Node *node, Link *link) {
     link->ping_usec = node->now_usec;
     if (link->unanswered_usec == 0)
         link->unanswered_usec = node->now_usec;
-    link_send(node, link, LANE_URGENT, MESSAGE(ping, PING, node->now_usec));
+    link_tell(node, link, LANE_URGENT, MESSAGE(ping, PING, node->now_usec));
 }
 
 static void send_pong(Node *node, Link *link, uint64_t sent_usec) {
@@ -78,14 +78,14 @@ static void send_pong(Node *node, Link *link, uint64_t sent_usec) {
         pong.sequencer_addresses = profile->addresses;
         pong.n_sequencer_addresses = profile->n_addresses;
     }
-    link_send(node, link, LANE_URGENT, MESSAGE(pong, PONG, &pong));
+    link_tell(node, link, LANE_URGENT, MESSAGE(pong, PONG, &pong));
 }
 
 static void refuse(Node *node, Link *link, Pb__Refusal__Reason reason) {
     Pb__Refusal refusal = PB__REFUSAL__INIT;
     refusal.reason = reason;
-    link_send(node, link, LANE_URGENT, MESSAGE(refusal, REFUSAL, &refusal));
-    link_close(node, link);
+    link_tell(node, link, LANE_URGENT, MESSAGE(refusal, REFUSAL, &refusal));
+    link_drop(node, link);
 }
 
 void node_link_up(Node *node, LinkId id, const Address *remote, bool dialled, uint64_t now_usec) {
@@ -139,7 +139,7 @@ static bool settle_rivalry(Node *node, Link *link, const Pb__Hello *hello) {
     }
     send_ping(node, peer->link);
     node->links.check_usec = 0;
-    link_close(node, link);
+    link_drop(node, link);
     return false;
 }
 
@@ -155,7 +155,7 @@ static bool admit(Node *node, Link *link, const Pb__Hello *hello) {
     if (foreign || hello->version != PROTOCOL_VERSION || hello->host == 0 || hello->host == node->raft.self ||
         (link->host != 0 && (link->host != hello->host || link->nonce != hello->nonce)) ||
         !profile_decode(hello->profile, &link->profile)) {
-        link_close(node, link);
+        link_drop(node, link);
         return false;
     }
     Pb__Refusal__Reason reason = route_objection(node, hello->host, hello->incarnation, hello->nonce);
@@ -188,7 +188,7 @@ static void receive_hello(Node *node, Link *link, const Pb__Hello *hello) {
         LinkId id = 0;
         for (Link *other; (other = link_after(node, &id));)
             if (other->host == host && other != peer_find(node, host)->link)
-                link_close(node, other);
+                link_drop(node, other);
     }
 }
 
@@ -201,7 +201,7 @@ void node_receive(Node *node, LinkId id, const uint8_t *frame, size_t size, uint
     if (!message || (link->host == 0 && message->body_case != PB__MESSAGE__BODY_HELLO)) {
         node_log(node, LOG_WARNING, "link", "Closing the link to %s, which sent a malformed frame.",
                  address_format(&link->remote).text);
-        link_close(node, link);
+        link_drop(node, link);
     } else if (message->body_case == PB__MESSAGE__BODY_HELLO) {
         receive_hello(node, link, message->hello);
     } else if (message->body_case == PB__MESSAGE__BODY_PING) {
@@ -256,10 +256,10 @@ static void check(Node *node, Link *link) {
         (link->unanswered_usec != 0 &&
          is_due(MAX(link->unanswered_usec, link->heard_usec) + timeouts(node, SILENCE_TIMEOUTS),
                 node->now_usec, check_usec)))
-        link_close(node, link);
+        link_drop(node, link);
 }
 
-void links_flush(Node *node) {
+void links_tend(Node *node) {
     Links *links = &node->links;
     bool lost = node->raft.leader == 0 && node->identity.cluster != 0;
     if (links->hello_due)

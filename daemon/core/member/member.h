@@ -75,13 +75,13 @@ typedef struct Links {
 
 void links_init(Links *links);
 void links_done(Links *links);
-void link_send(Node *node, Link *link, Lane lane, Pb__Message message);
+void link_tell(Node *node, Link *link, Lane lane, Pb__Message message);
 /* Frees the link. */
-void link_close(Node *node, Link *link);
+void link_drop(Node *node, Link *link);
 /* Sends our Hello on every link. */
 void links_greet(Node *node);
 void links_note_foreign(Node *node, const Address *address);
-void links_flush(Node *node);
+void links_tend(Node *node);
 
 Peer *peer_find(const Node *node, HostId host);
 Peer *peer_get(Node *node, HostId host);

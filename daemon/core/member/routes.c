@@ -60,9 +60,9 @@ void route_send(Node *node, HostId to, Lane lane, Pb__Message message) {
         relay.to = to;
         relay.bulk = lane == LANE_BULK;
         relay.frame = bytes_borrow(frame);
-        link_send(node, via, lane, MESSAGE(relay, RELAY, &relay));
+        link_tell(node, via, lane, MESSAGE(relay, RELAY, &relay));
     } else if (peer && peer->link) {
-        link_send(node, peer->link, lane, message);
+        link_tell(node, peer->link, lane, message);
     }
 }
 
@@ -98,7 +98,7 @@ static void receive_relay(Node *node, Link *link, const Pb__Relay *relay) {
     if (relay->to != node->raft.self) {
         Link *onward = peer_cluster_link(node, relay->to);
         if (onward && relay->from == link->host)
-            link_send(node, onward, relay->bulk ? LANE_BULK : LANE_URGENT,
+            link_tell(node, onward, relay->bulk ? LANE_BULK : LANE_URGENT,
                       MESSAGE(relay, RELAY, (Pb__Relay *)relay));
         return;
     }

@@ -94,7 +94,7 @@ static bool hand_over(Node *node) {
          node->now_usec < node->sequencer.handed_over_usec + timeouts(node, HAND_OVER_TIMEOUTS)))
         return false;
     node_log(node, node->journal.trouble ? LOG_WARNING : LOG_INFO, "sequencer",
-             "Handing the log over to %s%s%s.", host_name(node, heir),
+             "Handing the log over to %s%s%s.", host_label(node, heir),
              node->journal.trouble ? ", because the disk fails: " : "",
              node->journal.trouble ? node->journal.trouble : "");
     node->sequencer.handed_over_usec = node->now_usec;
@@ -105,7 +105,7 @@ static bool hand_over(Node *node) {
 
 static void change(Node *node, HostId host, bool voter) {
     if (raft_change_voter(&node->raft, host, voter) != 0)
-        node_log(node, LOG_INFO, "member", "Making %s %s.", host_name(node, host),
+        node_log(node, LOG_INFO, "member", "Making %s %s.", host_label(node, host),
                  voter ? "a voter" : "an observer");
 }
 

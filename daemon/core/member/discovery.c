@@ -32,12 +32,17 @@ void node_set_peers(Node *node, const Address *addresses, size_t n_addresses) {
     discovery_hurry(node);
 }
 
+/* A host that loses its sequencer pings every link, so one ping that is still out means nothing. */
+static bool is_doubtful(const Node *node, const Link *link) {
+    return link->unanswered_usec != 0 && node->now_usec >= link->unanswered_usec + timeouts(node, 1);
+}
+
 void discovery_dial(Node *node, const Address *address) {
     if (profile_has_address(&node->config.profile, address))
         return;
     FOREACH_IN_TREE (Link, link, node->links.links)
         if ((link->dialled && address_compare(&link->remote, address) == 0) ||
-            (link->unanswered_usec == 0 && profile_has_address(&link->profile, address)))
+            (!is_doubtful(node, link) && profile_has_address(&link->profile, address)))
             return;
     node->net.dial(node->net.userdata, address);
 }

@@ -99,6 +99,9 @@ static void send_release(Node *node, OwnHold *own, NodeReply reply, void *userda
 
 void node_hold_release(Node *node, uint64_t id, NodeReply reply, void *userdata) {
     OwnHold *own = own_find(node, id);
+    /* A persistent hold of an earlier start is not known until this one has caught up. */
+    if (!own && node->started && !node->holds.reconciled)
+        own = own_add(node, id);
     if (!own) {
         reply_later(node, reply, userdata, &(Pb__Result)PB__RESULT__INIT);
         return;

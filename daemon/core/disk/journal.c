@@ -94,6 +94,9 @@ int node_load_vote(Node *node, const uint8_t *bytes, size_t size) {
 }
 
 int node_load_record(Node *node, uint64_t number, const uint8_t *bytes, size_t size) {
+    /* The vote is written first, so a log without one has lost it. */
+    if (node->raft.self == 0)
+        return -EBADMSG;
     int r = log_load_record(&node->raft.log, number, bytes, size, &node->raft.commit);
     if (r < 0)
         return r;

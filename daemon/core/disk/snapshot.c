@@ -67,7 +67,7 @@ int node_load_chunk(Node *node, const uint8_t *bytes, size_t size) {
 
 int node_load_snapshot_end(Node *node, uint64_t first_record) {
     Loader *loader = &node->snapshots.loader;
-    if (!loader->complete || first_record == 0)
+    if (!loader->complete || first_record == 0 || node->raft.self == 0)
         return -EBADMSG;
     raft_install_snapshot(&node->raft, loader->point.index, loader->point.term, &loader->point.voters);
     node->raft.log.next_record = first_record;

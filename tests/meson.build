@@ -1,7 +1,7 @@
 cmocka = dependency('cmocka')
 
-subdir('unit')
 subdir('sim')
+subdir('unit')
 subdir('bench')
 
 test('core-symbols', find_program('core-symbols.sh'), args: [libcore, libcommon])

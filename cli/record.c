@@ -29,7 +29,7 @@ static int read_basic(sd_bus_message *message, char type, json_object **ret_valu
 
 static int read_fields(sd_bus_message *message, json_object *record) {
     int r;
-    while ((r = sd_bus_message_enter_container(message, SD_BUS_TYPE_DICT_ENTRY, NULL)) > 0) {
+    while ((r = sd_bus_message_enter_container(message, SD_BUS_TYPE_DICT_ENTRY, "sv")) > 0) {
         const char *key;
         json_object *value = NULL;
         if ((r = sd_bus_message_read(message, "s", &key)) < 0 || (r = record_read(message, &value)) < 0)

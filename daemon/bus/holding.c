@@ -301,6 +301,11 @@ void holdings_see_leader(Bus *bus) {
         ledger_remove(bus->ledger, &bus->leader_slot);
 }
 
+static const char *reason_for_loss(const Holding *holding) {
+    uint64_t deadline_usec = holding->status.deadline_usec;
+    return holding->lost_reason ?: deadline_usec && deadline_usec <= boottime_usec() ? "expired" : "revoked";
+}
+
 void holdings_update(Bus *bus, const HoldStatus *status) {
     if (status->is_leader) {
         leader_update(bus, status);
@@ -311,8 +316,7 @@ void holdings_update(Bus *bus, const HoldStatus *status) {
         return;
     if (status->state == HOLD_LOST) {
         const Hold *hold = state_hold(bus_state(bus), status->id);
-        bool expired = holding->status.deadline_usec && holding->status.deadline_usec <= boottime_usec();
-        holding->lost_reason = expired ? "expired" : "revoked";
+        holding->lost_reason = reason_for_loss(holding);
         if (!hold) {
             holding_end(holding, holding->lost_reason);
             return;
@@ -333,8 +337,8 @@ void holdings_update(Bus *bus, const HoldStatus *status) {
 /* A lost hold is kept, for its owner's release or departure, only while it takes up a slot. */
 static void holding_end_if_over(Bus *bus, uint64_t id) {
     Holding *holding = holding_find(bus, id);
-    if (holding && holding->status.state == HOLD_LOST && !state_hold(bus_state(bus), id))
-        holding_end(holding, holding->lost_reason);
+    if (holding && !state_hold(bus_state(bus), id))
+        holding_end(holding, reason_for_loss(holding));
 }
 
 void holdings_see_event(Bus *bus, const Event *event) {
@@ -342,8 +346,10 @@ void holdings_see_event(Bus *bus, const Event *event) {
         g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
         GHashTableIter iterator;
         g_hash_table_iter_init(&iterator, bus->holdings);
-        for (void *id; g_hash_table_iter_next(&iterator, &id, NULL);)
-            g_array_append_vals(ids, id, 1);
+        /* A restored hold may be newer than the snapshot. */
+        for (void *id, *holding; g_hash_table_iter_next(&iterator, &id, &holding);)
+            if (((Holding *)holding)->status.state == HOLD_LOST)
+                g_array_append_vals(ids, id, 1);
         for (size_t i = 0; i < ids->len; i++)
             holding_end_if_over(bus, g_array_index(ids, uint64_t, i));
     } else if (event->type == EVENT_RELEASED || event->type == EVENT_WITHDRAWN)

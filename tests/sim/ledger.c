@@ -288,7 +288,8 @@ static bool is_consistent(GHashTable *table, uint64_t key, uint64_t value) {
 
 void ledger_add_digest(Host *host) {
     Ledger *ledger = host->world->ledger;
-    if (host->status.applied_index == 0)
+    /* A founder applies the first entry before it has stored or shown it. */
+    if (host->status.applied_index <= 1)
         return;
     if (ledger->cluster == 0)
         ledger->cluster = host->status.cluster;

@@ -209,7 +209,7 @@ static bool agrees_on_leader(World *world) {
             continue;
         const Member *self = state_member(node_state(host->node), host->id);
         NodeLeader seen = node_leader(host->node);
-        eligible |= !self || (self->profile.role != ROLE_WITNESS && !self->drained);
+        eligible |= !self || (self->profile.role != ROLE_WITNESS && !self->drained && !self->leaving);
         agreed = agreed && seen.member && seen.member->id == leader->id;
     }
     return agreed || !eligible;
@@ -291,9 +291,12 @@ static void settle(World *world, Workload *workload) {
         workload_wind_down(workload);
     }
     workload_wind_down(workload);
-    REQUIRE(world, poll_until(world, PATIENCE_USEC, agrees_on_leader), "P6: the hosts agree on no leader");
-    REQUIRE(world, poll_until(world, PATIENCE_USEC, stays_idle), "P6: the cluster never comes to rest");
-    tally("run: came to rest");
+    bool led = poll_until(world, PATIENCE_USEC, agrees_on_leader);
+    if (led && poll_until(world, PATIENCE_USEC, stays_idle))
+        tally("run: came to rest");
+    else
+        REQUIRE(world, !has_majority(world, running_ids(world)), "P6: %s",
+                led ? "the cluster never comes to rest" : "the hosts agree on no leader");
 }
 
 uint64_t scenario_run(uint64_t seed, bool verbose) {

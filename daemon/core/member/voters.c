@@ -122,14 +122,20 @@ void voters_run(Node *node) {
     }
     size_t n_wanted = MAX(voters_wanted(n_hosts), 1);
     HostId best = n_fit < n_wanted ? best_observer(node) : 0, worst = worst_voter(node);
+    int worst_unfitness = unfitness(node, worst);
+    /* The newcomer may fail at any moment, so the majority should not come to depend on it. With a voter
+     * dead, that one has to go first. */
+    bool may_grow = voters->n == 1 || n_live > (voters->n + 1) / 2;
+    bool may_shrink =
+        worst != node->raft.self && n_live - raft_is_live(&node->raft, worst) > (voters->n - 1) / 2;
 
-    if (best != 0 && voters->n <= n_wanted && n_live + 1 > (voters->n + 1) / 2) {
+    if (best != 0 && voters->n <= n_wanted && may_grow) {
         change(node, best, true);
-    } else if ((voters->n > n_wanted || unfitness(node, worst) == 3) && worst != node->raft.self) {
-        if (n_live - raft_is_live(&node->raft, worst) > (voters->n - 1) / 2)
-            change(node, worst, false);
-    } else if (best != 0 && voters->n < VOTERS_MAX) {
-        /* We are the voter that must go, and need an heir first. */
+    } else if (may_shrink &&
+               (voters->n > n_wanted || worst_unfitness == 3 || (worst_unfitness == 2 && best != 0))) {
+        change(node, worst, false);
+    } else if (best != 0 && worst_unfitness == 3 && voters->n < VOTERS_MAX) {
+        /* The voter that must go is this host, or is needed for the majority, so it takes an heir first. */
         change(node, best, true);
     } else if (voters->n < n_wanted && node->now_usec < node->sequencer.joined_usec + timeouts(node, 1)) {
         node->sequencer.eager = true;

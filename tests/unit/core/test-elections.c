@@ -124,6 +124,19 @@ static void one_cut_link_is_relayed(void **state) {
     assert_int_equal(h[0].status.term, term);
 }
 
+static void a_failover_keeps_the_links_between_the_survivors(void **state) {
+    World *world = given_hosts(3);
+    Host *h = world->hosts;
+    world->weather.multicast = false;
+    h[0].init = true;
+    form_cluster(world);
+    LinkId link = net_link(&h[1], &h[2]);
+
+    host_kill(&h[0]);
+    AWAIT(world, 25 * MSEC, sequencer(world));
+    ALWAYS(world, SEC, net_link(&h[1], &h[2]) == link);
+}
+
 static void a_transfer_moves_the_lead_and_a_drain_keeps_it_away(void **state) {
     World *world = given_cluster(3);
     Host *h = world->hosts;
@@ -171,6 +184,7 @@ int main(void) {
         cmocka_unit_test(a_minority_neither_leads_nor_serves),
         cmocka_unit_test(four_hosts_split_in_half_found_nothing),
         cmocka_unit_test(one_cut_link_is_relayed),
+        cmocka_unit_test(a_failover_keeps_the_links_between_the_survivors),
         cmocka_unit_test(a_transfer_moves_the_lead_and_a_drain_keeps_it_away),
         cmocka_unit_test(slow_disks_cause_no_election_storm),
         cmocka_unit_test(a_sequencer_with_a_full_disk_steps_aside),

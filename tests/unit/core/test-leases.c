@@ -217,6 +217,18 @@ static void rule_9_a_persistent_hold_ends_only_by_release_break_or_removal(void 
     AWAIT(world, 100 * MSEC, after_removal->running);
 }
 
+static void a_persistent_hold_can_be_released_right_after_a_start(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    Owner *first = hold(&h[1], "lock", HOLD_SPEC(.persistent = true)),
+          *next = queue_for(&h[2], "lock", LEASE(SEC));
+    host_kill(&h[1]);
+    host_start(&h[1]);
+
+    owner_finish(first);
+    AWAIT(world, SEC, next->running);
+}
+
 static void a_holder_outlives_the_sequencer(void **state) {
     World *world = given_cluster(3);
     Host *h = world->hosts;
@@ -244,6 +256,7 @@ int main(void) {
         cmocka_unit_test(rule_8_a_restarted_daemon_takes_back_some_holds_and_revokes_the_rest),
         cmocka_unit_test(rule_8_a_clean_stop_resigns_first),
         cmocka_unit_test(rule_9_a_persistent_hold_ends_only_by_release_break_or_removal),
+        cmocka_unit_test(a_persistent_hold_can_be_released_right_after_a_start),
         cmocka_unit_test(a_holder_outlives_the_sequencer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -38,6 +38,18 @@ static void an_observer_replaces_a_voter_after_30_seconds(void **state) {
     assert_int_equal(increment(observer), 1);
 }
 
+static void a_newcomer_that_dies_as_it_is_promoted_costs_no_majority(void **state) {
+    World *world = given_cluster(4);
+    Host *h = world->hosts, *dead = host_votes(&h[1]) ? &h[1] : &h[2], *newcomer = h;
+    while (host_votes(newcomer))
+        newcomer++;
+    host_power_off(dead);
+
+    AWAIT(world, 35 * SEC, node_peer(h[0].node, newcomer->id).voter);
+    host_power_off(newcomer);
+    assert_int_equal(increment(&h[0]), 1);
+}
+
 static void a_witness_votes_but_neither_leads_nor_holds(void **state) {
     World *world = given_hosts(3);
     Host *h = world->hosts;
@@ -182,6 +194,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_number_of_voters_follows_the_number_of_hosts),
         cmocka_unit_test(an_observer_replaces_a_voter_after_30_seconds),
+        cmocka_unit_test(a_newcomer_that_dies_as_it_is_promoted_costs_no_majority),
         cmocka_unit_test(a_witness_votes_but_neither_leads_nor_holds),
         cmocka_unit_test(the_sequencer_and_the_last_host_can_be_removed),
         cmocka_unit_test(a_host_that_was_removed_while_off_learns_of_it),

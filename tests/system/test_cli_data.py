@@ -95,8 +95,8 @@ def test_a_tree_too_large_for_one_request_is_deleted_in_steps(make_loopback):
     host, = make_loopback(1)
     # Each line makes 101 keys.
     lines = [f"set /big/inner/{n}{'/d' * 100} x\n" for n in range(250)]
-    for part in lines[:125], lines[125:]:
-        host.ctl("txn", input="".join(part))
+    for first in range(0, 250, 10):
+        host.ctl("txn", input="".join(lines[first:first + 10]))
     host.ctl("set", "/bigger", "kept")
     assert len(host.ctl("list", "-r", "/big").stdout.splitlines()) == 250 * 101 + 1
     assert status(host, "delete", "-r", "--if-version=5", "/big") == 1

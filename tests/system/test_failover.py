@@ -1,5 +1,7 @@
 """One leader or holder at a time, through partitions, outages and wrong clocks."""
+import subprocess
 import time
+from pathlib import Path
 
 from rig import holds_for, wait_until
 from stories import cut_off_the_leader
@@ -92,16 +94,17 @@ def test_d6_monotonic_clocks_differ(make_cluster):
 
 
 def test_d6_wall_clocks_step(make_cluster):
-    # libfaketime and ASan cannot share a process.
-    cluster = make_cluster(build="deb", boot=False, config={"Lease": "3s"})
+    cluster = make_cluster(boot=False, config={"Lease": "3s"})
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", cluster.share / "wall-clock.so",
+                    Path(__file__).parent / "clients/wall-clock.c"], check=True)
     for host in cluster:
-        host.write("/etc/systemd/system/coord.service.d/faketime.conf",
-                   "[Service]\nEnvironment=LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1\n"
-                   "Environment=FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1\n")
+        host.write("/etc/systemd/system/coord.service.d/wall-clock.conf",
+                   "[Service]\nEnvironment=LD_PRELOAD=/share/wall-clock.so\n"
+                   "Environment=ASAN_OPTIONS=abort_on_error=1:verify_asan_link_order=0\n")
 
     def set_clocks(offsets):
         for host, offset in zip(cluster, offsets):
-            host.write("/etc/faketimerc", f"{offset:+d}\n")
+            host.write("/etc/clock-offset", f"{offset:+d}\n")
 
     in_1970 = 1000 - int(time.time())
     set_clocks([0, in_1970, 0])

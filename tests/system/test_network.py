@@ -127,6 +127,34 @@ def test_n3_a_floating_address_is_never_a_hosts_own(make_cluster):
         assert "2001:db8" not in host.journal("--unit=coord.service")
 
 
+def test_a_pinned_address_may_come_later(cluster):
+    pinned = cluster.follower()
+    pinned.configure(Address="192.0.2.99")
+    pinned.restart_daemon()
+    wait_until(lambda: "has the address in Address=" in pinned.journal())
+    pinned.namespace.ip("address add 192.0.2.99/24 dev eth0")
+    wait_addresses(cluster, *("192.0.2.99" if host is pinned else host.address for host in cluster))
+    assert_one_counter(cluster)
+
+
+def test_local_scope_sends_nothing_off_the_host(make_cluster):
+    cluster = make_cluster(1, boot=False, config={"Scope": "local"})
+    (host,) = cluster
+    disable_ipv6(host)  # which makes noise of its own
+    host.namespace.ip("route add default dev eth0")
+    host.boot()
+
+    def packets_sent(interface):
+        (link,) = host.run("ip", "-json", "-stats", "link", "show", interface).json()
+        return link["stats64"]["tx"]["packets"]
+    before = packets_sent("eth0")
+    cluster.form()
+    wait_until(lambda: packets_sent("lo") >= 2)
+    assert packets_sent("eth0") == before
+    sockets = host.run("ss -Hlntu sport = 23790").text.splitlines()
+    assert sorted(line.split()[4] for line in sockets) == ["127.0.0.1:23790", "239.255.92.238%lo:23790"]
+
+
 def test_n4_multicast_ends_after_forming(cluster):
     cluster.lan.drop(MULTICAST)
     for host in cluster:

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,7 +19,9 @@ void agent_start(void) {
     int ready[2];
     if (agent || !(isatty(STDIN_FILENO) || isatty(STDERR_FILENO)) || pipe2(ready, O_CLOEXEC) < 0)
         return;
-    const char *const argv[] = {"pkttyagent", "--fallback", "--notify-fd", "3", NULL};
+    /* It yields only to a desktop's agent: outside a login session, polkit never turns to a fallback. */
+    bool has_desktop = getenv("DISPLAY") || getenv("WAYLAND_DISPLAY");
+    const char *const argv[] = {"pkttyagent", "--notify-fd", "3", has_desktop ? "--fallback" : NULL, NULL};
     const int target_fd = 3;
     g_spawn_async_with_pipes_and_fds(
         NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,

@@ -132,7 +132,8 @@ def test_passwords_and_polkit(cluster):
 
 def test_polkit_asks_on_a_terminal(make_cluster):
     host, = make_cluster(1)
-    host.run("chpasswd", input="root:let me in\n")
+    host.run("adduser", "alice", "sudo")
+    host.run("chpasswd", input="alice:let me in\n")
     refused = on_terminal(host, "coordctl", "--no-ask-password", "id", user="bob", check=False)
     assert refused.returncode == 77 and "Password" not in refused.stdout
     on_terminal(host, "coordctl", "set", "/k", "v", user="bob", steps=[("Password: ", "let me in\n")])

@@ -24,12 +24,22 @@ if os.fork() == 0:
 os.execvp("sleep", ["sleep", "600"])
 """
 
+# Each process lives only long enough to start the next.
+RESTLESS_JOB = """
+import os, signal, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+log, end = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644), time.monotonic() + 20
+while time.monotonic() < end and os.fork() == 0:
+    os.write(log, f"{time.monotonic()} {os.environ['COORD_TOKEN']} {os.getpid()}\\n".encode())
+os._exit(0)
+"""
+
 
 class Job:
-    def __init__(self, cluster, host, lease="2s", user="alice"):
+    def __init__(self, cluster, host, lease="2s", user="alice", script=JOB):
         self.host, self.log = host, cluster.share / f"{host.name}.log"
         self.process = host.spawn("coordctl", "lock", f"--lease={lease}", "--stop-allowance=500ms", "job",
-                                  "--", "python3", "-c", JOB, f"/share/{self.log.name}", user=user)
+                                  "--", "python3", "-c", script, f"/share/{self.log.name}", user=user)
         wait_until(lambda: any(hold["local"] for hold in host.ctl("holds", "--json=short").json()))
 
     def signs(self):
@@ -114,16 +124,26 @@ def test_h2_the_partner_fails(cluster, name, cut):
     assert_loss_reported(old)
 
 
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP"])
-def test_h2_the_daemon_fails(cluster, name):
+def test_h2_the_daemon_is_killed(cluster):
     old, new = start_two(cluster)
-    if name == "SIGKILL":
-        old.host.kill_daemon()
-    else:
-        old.host.signal_daemon(signal.SIGSTOP)
+    old.host.kill_daemon()
     assert_handed_over(old, new)
     assert_loss_reported(old)
-    old.host.kill_daemon()
+
+
+def test_h2_the_daemon_is_stopped(cluster):
+    old, new = start_two(cluster)
+    old.host.signal_daemon(signal.SIGSTOP)
+    assert_handed_over(old, new)
+    assert_loss_reported(old)
+    old.host.signal_daemon(signal.SIGCONT)
+
+
+def test_h2_a_job_that_keeps_changing_its_pid(cluster):
+    old, new = start_two(cluster, script=RESTLESS_JOB)
+    cluster.cut(old.host)
+    assert old.process.wait().returncode == 76
+    assert_handed_over(old, new)
 
 
 def test_h2_the_bus_is_stopped(cluster):

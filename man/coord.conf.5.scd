@@ -76,8 +76,8 @@ take K, M or G, as powers of 1024.
 
 *Peers=*
 	Hosts to contact where multicast does not reach, as _HOST_, _HOST_:_PORT_
-	or [_IPV6_]:_PORT_; up to 256. One that is a member is enough, and the list may
-	include this host.
+	or [_IPV6_]:_PORT_; up to 256. The port defaults to this host's *Port=*. One
+	that is a member is enough, and the list may include this host.
 
 *ExpectHosts=*
 	How many hosts get the key file _/etc/coord/key_; up to 256, and the same on

@@ -77,7 +77,7 @@ def test_a_join_that_nobody_hears_changes_nothing(make_cluster):
     # With its data gone, only the address that it was given can lead it back.
     h2.configure(Role="observer")
     h2.restart_daemon()
-    h2.ctl("join", f"--peer={h1.address}", input=key)
+    h2.ctl("join", f"--peer={h1.address}:23790", input=key)
     h2.stop_daemon()
     h2.run(f"rm -r {STATE}/data")
     h2.configure(Port=23791)

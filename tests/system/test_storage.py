@@ -190,6 +190,25 @@ def test_o3_damage_is_set_aside_and_fetched_again(cluster):
             assert_three_voters(cluster)
 
 
+def test_an_older_copy_of_all_the_data_is_found_out_by_the_cluster(cluster):
+    victim = cluster[2]
+    victim.stop_daemon()
+    victim.run(f"cp -a {STATE}/data /root/backup")
+    for count in 1, 2:
+        victim.restart_daemon()
+        victim.wait_state()
+        assert add(victim) == count
+    victim.stop_daemon()
+    victim.run(f"rm -r {STATE}/data && cp -a /root/backup {STATE}/data")
+    victim.start_daemon()
+
+    wait_until(lambda: copies(victim) == ["set-aside.1"])
+    assert_three_voters(cluster)
+    assert add(victim) == 3
+    assert victim.unit_property("coord", "NRestarts") == "0"
+    assert victim.unit_property("coord", "ActiveState") == "active"
+
+
 def test_o3_one_bad_slot_does_no_harm(make_cluster):
     (host,) = make_cluster(1)
     for count, slot in enumerate([0, 4096, 0], 1):

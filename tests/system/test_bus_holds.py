@@ -242,3 +242,20 @@ def test_listing_resumes_after_its_last_hold_has_gone(make_cluster):
             if release and page:
                 client.call(listed[-1], "Release")
         assert listed == made
+
+
+def test_a_killed_leader_takes_its_lead_back_but_one_that_resigned_does_not(make_cluster):
+    cluster = make_cluster(config={"Lease": "30s"})
+    leader = cluster.leader()
+    before = leader.call("/Leader", "Get")
+    assert [host.property("/Leader", "Deadline") > 0 for host in cluster] == [h is leader for h in cluster]
+    leader.kill_daemon()
+    leader.start_daemon()
+    wait_until(lambda: leader.property("/Leader", "IsLeader"))
+    assert leader.call("/Leader", "Get") == before
+
+    leader.stop_daemon()
+    cluster.leader(among=cluster.others(leader))
+    cluster.cut(leader)
+    leader.start_daemon()
+    holds_for(lambda: not leader.property("/Leader", "IsLeader"), 0.5)

@@ -1,6 +1,6 @@
 """Many clients, greedy clients and clients that do not read."""
 import re
-import resource
+import signal
 from pathlib import Path
 
 from rig import wait_until
@@ -31,8 +31,12 @@ def capped_host(make_cluster, headroom_bytes, **options):
     host = make_cluster(1, build="optimised", **options)[0]
     pid = host.daemon_pid()
     used = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
-    resource.prlimit(pid, resource.RLIMIT_DATA, (used + headroom_bytes,) * 2)
-    return host, pid
+    host.write("/etc/systemd/system/coord.service.d/cap.conf",
+               f"[Service]\nLimitDATA={used + headroom_bytes}\n")
+    host.systemctl("daemon-reload")
+    host.restart_daemon()
+    host.wait_state()
+    return host, host.daemon_pid()
 
 
 def test_200_clients_add_no_connection_to_the_sequencer(cluster):
@@ -129,4 +133,30 @@ def test_callers_that_never_read_stall_nobody(make_cluster):
     for client in *readers, taker:
         client.properties("/Leader")
         client.wait(lambda: client.update().flooded == [None] * 100)
+    assert host.daemon_pid() == pid
+
+
+def test_a_listener_that_never_reads_pauses_only_broadcasts(make_cluster):
+    host, pid = capped_host(make_cluster, 96 * MIB)
+    root, stuck, listener = Connection(host), Connection(host, "bob"), Connection(host, "bob")
+    stuck.listen("/Election")
+    listener.listen("/Counter")
+    stuck.process.signal(signal.SIGSTOP)
+
+    def kept_bytes():
+        return host.busctl("--json=short", "call", "org.freedesktop.DBus", "/org/freedesktop/DBus",
+                           "org.freedesktop.DBus.Debug.Stats", "GetConnectionStats", "s",
+                           "org.coord").json()["data"][0]["IncomingBytes"]["data"]
+
+    for name in "ab":  # each announces 40 MiB
+        owner = Connection(host)
+        options = {"lease-usec": 600_000_000}
+        assert owner.repeat(9000, f"/Election/{name}{{i}}", "Campaign", filled(4096, "v"), options) == {
+            None: 9000}
+        wait_until(lambda: kept_bytes() > (36 if name == "a" else 48) * MIB)
+        owner.kill()
+        wait_until(lambda: not root.call("/Cluster", "ListHolds", {"limit": 1})[0])
+    assert root.call("/Counter/n", "Next") == 1 and kept_bytes() < 52 * MIB
+    stuck.kill()
+    assert listener.wait_signal("/Counter/n", "PropertiesChanged")[1] == {"Value": 1}
     assert host.daemon_pid() == pid

@@ -29,6 +29,12 @@ def add_rule(host, body):
     host.systemctl("restart", "polkit.service")
 
 
+def monitor(host, match):
+    process = host.spawn("busctl", "monitor", f"--match={match}")
+    wait_until(lambda: "Monitoring" in process.errors)
+    return process
+
+
 WRITES = {
     "key": ("/Keys", "Set", "/guarded", b"v"),
     "counter": ("/Counter/guarded", "Add", 1),
@@ -169,8 +175,9 @@ def test_a_caller_that_vanishes_during_its_check_changes_nothing(host):
     bob, terminal = prompted(host, "bob")
     bob.start("/Counter/n", "Next")
     terminal.wait_line("Password:")
+    cancellations = monitor(host, "member=CancelAuthentication")
     bob.kill()
-    terminal.wait_line("CANCELED|FAILED")
+    cancellations.wait_line("CancelAuthentication")
 
     host.systemctl("kill", "--signal=STOP", "polkit.service")
     callers = [Connection(host, "alice") for _ in range(20)]  # more than may ask at once
@@ -221,8 +228,7 @@ def writable_memory(pid):
 def test_passwords_are_never_kept_or_shown(make_cluster):
     cluster = make_cluster(2, build="optimised")
     host = cluster[1]
-    sent = host.spawn("busctl", "monitor", "--match=sender=org.coord")
-    wait_until(lambda: "Monitoring" in sent.errors)
+    sent = monitor(host, "sender=org.coord")
     alice = Connection(host, "alice")
     alice.call("/Keys", "Watch", "/", {"recursive": True})
     first, second, wrong = (f"{word}-" * 8 + "hunter2" for word in ("first", "second", "wrong"))

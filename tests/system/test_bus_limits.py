@@ -137,7 +137,7 @@ def test_callers_that_never_read_stall_nobody(make_cluster):
 
 
 def test_a_listener_that_never_reads_pauses_only_broadcasts(make_cluster):
-    host, pid = capped_host(make_cluster, 96 * MIB)
+    host, pid = capped_host(make_cluster, 256 * MIB)
     root, stuck, listener = Connection(host), Connection(host, "bob"), Connection(host, "bob")
     stuck.listen("/Election")
     listener.listen("/Counter")

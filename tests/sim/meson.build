@@ -18,4 +18,4 @@ libworld = static_library(
 world = declare_dependency(link_with: libworld, dependencies: [core, guard_deadline])
 
 coord_sim = executable('coord-sim', files('faults.c', 'main.c', 'scenario.c', 'workload.c'), dependencies: world)
-test('sim', coord_sim, args: ['--first', '1', '--seeds', '400'], suite: 'sim', timeout: 600)
+test('sim', coord_sim, args: ['--first', '1', '--seeds', '700'], suite: 'sim', timeout: 600)

@@ -23,12 +23,17 @@ static bool is_caught_up(const Node *node, const Member *member) {
            log_bytes(&raft->log, progress->stored, raft->commit) <= raft->window_bytes / 16;
 }
 
+/* A closed connection tells of a death sooner than silence does. */
+static bool is_present(const Node *node, HostId host) {
+    return host == node->raft.self || (raft_is_live(&node->raft, host) && route_exists(node, host));
+}
+
 /* How much better off the cluster is without this voter. From 2 on, it counts as missing. */
 static int unfitness(const Node *node, HostId host) {
     const Member *member = state_member(node->state, host);
     if (!may_vote(member))
         return 3;
-    if (raft_is_live(&node->raft, host))
+    if (is_present(node, host))
         return 0;
     return member->presence == PRESENCE_OFFLINE && node->now_usec >= member->silent_usec + DEAD_USEC ? 2 : 1;
 }
@@ -118,7 +123,7 @@ void voters_run(Node *node) {
         n_hosts += may_vote(member);
     for (size_t i = 0; i < voters->n; i++) {
         n_fit += unfitness(node, voters->ids[i]) < 2;
-        n_live += raft_is_live(&node->raft, voters->ids[i]);
+        n_live += is_present(node, voters->ids[i]);
     }
     size_t n_wanted = MAX(voters_wanted(n_hosts), 1);
     HostId best = n_fit < n_wanted ? best_observer(node) : 0, worst = worst_voter(node);
@@ -126,8 +131,7 @@ void voters_run(Node *node) {
     /* The newcomer may fail at any moment, so the majority should not come to depend on it. With a voter
      * dead, that one has to go first. */
     bool may_grow = voters->n == 1 || n_live > (voters->n + 1) / 2;
-    bool may_shrink =
-        worst != node->raft.self && n_live - raft_is_live(&node->raft, worst) > (voters->n - 1) / 2;
+    bool may_shrink = worst != node->raft.self && n_live - is_present(node, worst) > (voters->n - 1) / 2;
 
     if (best != 0 && voters->n <= n_wanted && may_grow) {
         change(node, best, true);

@@ -6,6 +6,9 @@
 #include "tests/sim/net.h"
 #include "tests/sim/owner.h"
 
+/* Until a wiped host's old ID is missed, any fault of the new one would be a second fault. */
+#define MISSED_USEC (300 * MSEC)
+
 uint64_t ids_with_data(World *world) {
     uint64_t bits = 0;
     FOREACH_HOST (host, world)
@@ -29,8 +32,11 @@ static uint64_t draw_duration(Faults *faults) {
 
 static void revive(void *object, uint64_t index) {
     Faults *faults = object;
-    if (!faults->stopped)
-        host_start(&faults->world->hosts[index]);
+    Host *host = &faults->world->hosts[index];
+    bool too_soon =
+        faults->world->harmless && host->id == 0 && faults->world->now_usec < host->ended_usec + MISSED_USEC;
+    if (!faults->stopped && !too_soon)
+        host_start(host);
 }
 
 static void plan_revival(Faults *faults, Host *host, uint64_t extra_usec) {
@@ -142,7 +148,7 @@ static void wipe_disk(Faults *faults, Host *host) {
     else
         host_kill(host);
     host_wipe(host);
-    plan_revival(faults, host, 0);
+    plan_revival(faults, host, world->harmless ? MISSED_USEC : 0);
 }
 
 static void split(Faults *faults, Host *host) {
@@ -237,6 +243,10 @@ static void start(Faults *faults, Reach reach) {
     World *world = faults->world;
     faults->interval_usec = random_scale(world, 100 * MSEC, 1600 * MSEC);
     faults->duration_max_usec = random_scale(world, 500 * MSEC, 8 * SEC);
+    if (faults->frantic) {
+        faults->interval_usec = random_scale(world, 20 * MSEC, 80 * MSEC);
+        faults->duration_max_usec = random_scale(world, 120 * MSEC, 500 * MSEC);
+    }
     faults->ambush_percent = random_percent(world, 40) ? 0 : random_scale(world, 2, 32);
     while (faults->total_weight == 0)
         for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
@@ -250,7 +260,12 @@ static void start(Faults *faults, Reach reach) {
 }
 
 void faults_start(Faults *faults, World *world) {
-    *faults = (Faults){.world = world};
+    *faults = (Faults){.world = world, .frantic = random_percent(world, 35)};
+    if (faults->frantic) {
+        tally("run: frantic");
+        world->weather.jitter_usec = random_scale(world, MSEC, 32 * MSEC);
+        world->weather.sync_usec = random_scale(world, 2 * MSEC, 64 * MSEC);
+    }
     start(faults, MANY_HOSTS);
 }
 

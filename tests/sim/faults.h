@@ -8,6 +8,7 @@
 typedef struct Faults {
     World *world;
     bool stopped;
+    bool frantic; /* many short faults on slow links and disks, so that elections overlap and logs diverge */
     uint64_t interval_usec, duration_max_usec;
     unsigned weights[FAULT_KINDS_MAX], total_weight;
     unsigned ambush_percent; /* of the delicate moments */

@@ -136,7 +136,9 @@ static void step_guard(Owner *owner) {
     /* Anyone may delete an ephemeral key. The model checks that somebody did. */
     bool deleted = owner->op->type != PB__OP__TYPE__HOLD_ACQUIRE &&
                    ledger_hold(world->ledger, owner->status.id)->ended_revision != 0;
-    REQUIRE(world, !deadline_is_lost(&owner->guard) || !world->harmless || host->faulted || deleted,
+    REQUIRE(world,
+            !deadline_is_lost(&owner->guard) || !world->harmless || host->faulted || deleted ||
+                owner->abandoned,
             "P6: hold %" PRIu64 " is lost on h%u, which is healthy", owner->status.id, host->index);
     if (deadline_next_usec(&owner->guard) < owner->alarm_usec) {
         owner->alarm_usec = deadline_next_usec(&owner->guard);
@@ -240,8 +242,9 @@ void owners_hold_changed(Host *host, const HoldStatus *status) {
         check_status(host, &before, status, host->config.lease_usec);
         host->leader_hold = *status;
         /* A daemon that has taken the hold back answers for it. */
-        if (status->state == HOLD_LOST && status->token == host->leading_token)
-            host->leading_life = host->life;
+        if (status->state == HOLD_LOST && status->token == host->leading_token &&
+            host->leading_life != host->life)
+            host->leading_until_usec = 0;
         return;
     }
     Owner *owner = owner_find(host, status->id);

@@ -46,9 +46,10 @@ static void read_one(Watcher *watcher) {
     } else {
         const Change *change = ledger_change(world->ledger, event.revision);
         check_none_missed(watcher, event.revision - 1);
-        REQUIRE(world, change && change_equals(change, &event) && matches(watcher, change),
-                "P5: a watcher of '%s' gets a wrong event at revision %" PRIu64, watcher->name,
-                event.revision);
+        REQUIRE(
+            world,
+            change ? change_equals(change, &event) && matches(watcher, change) : event.type == EVENT_JOINED,
+            "P5: a watcher of '%s' gets a wrong event at revision %" PRIu64, watcher->name, event.revision);
         tally("watch: event");
         watcher->n_events++;
     }

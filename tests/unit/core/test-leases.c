@@ -44,14 +44,15 @@ static void rule_2_the_deadline_counts_from_the_sending_of_the_renewal(void **st
 static void rule_3_a_renewal_does_not_count_past_an_uncommitted_expiry(void **state) {
     World *world = given_cluster(3);
     Host *h = world->hosts;
-    /* Its owner waits, so it has no deadline that could pass. Then it is granted, unheard, and expired,
-     * uncommitted. */
-    Owner *first = hold(&h[2], "lock", LEASE(SEC)), *second = queue_for(&h[1], "lock", LEASE(SEC));
-    host_stall(&h[1], 1500 * MSEC);
+    Owner *first = hold(&h[2], "lock", LEASE(SEC)), *second = queue_for(&h[1], "lock", LEASE(200 * MSEC));
+    /* Its host sleeps through the grant, and wakes while the expiry is stuck on the disks. */
+    succeeds(call_renew(&h[1]));
+    host_stall(&h[1], 300 * MSEC);
     owner_finish(first);
-    world_run(world, 600 * MSEC);
+    world_run(world, 100 * MSEC);
+    assert_true(state_hold(node_state(h[0].node), second->status.id)->token != 0 && !second->running);
     FOREACH_HOST (host, world)
-        disk_stall(host, 1500 * MSEC, false);
+        disk_stall(host, SEC, false);
 
     ALWAYS(world, 4 * SEC, !second->running);
     assert_int_equal(second->status.state, HOLD_LOST);
@@ -99,6 +100,21 @@ static void rule_4_repeated_elections_do_not_keep_a_dead_hosts_hold(void **state
         assert_ptr_not_equal(sequencer(world), old);
     }
     assert_int_not_equal(ledger_hold(world->ledger, dead->status.id)->ended_revision, 0);
+}
+
+/* Replicas time its holds from that entry, so a confirmation would outlast what the next sequencer allows. */
+static void rule_4_a_host_that_is_on_record_as_silent_is_not_confirmed(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    Owner *owner = hold(&h[2], "lock", LEASE(10 * SEC));
+    host_stall(&h[2], 1500 * MSEC);
+    AWAIT(world, 1400 * MSEC, member_seen_by(&h[1], h[2].id)->presence != PRESENCE_ONLINE);
+    uint64_t deadline_usec = owner->status.deadline_usec;
+    disk_stall(&h[0], 5 * SEC, false);
+    disk_stall(&h[1], 5 * SEC, false);
+
+    ALWAYS(world, 4 * SEC, owner->status.deadline_usec <= deadline_usec + 10 * MSEC);
+    AWAIT(world, 2 * SEC, owner->status.deadline_usec > deadline_usec + SEC);
 }
 
 static void rule_5_a_release_hands_over_at_once(void **state) {
@@ -247,6 +263,7 @@ int main(void) {
         cmocka_unit_test(rule_3_a_renewal_does_not_count_past_a_revocation),
         cmocka_unit_test(rule_4_a_silent_hosts_hold_ends_after_lease_and_allowance),
         cmocka_unit_test(rule_4_repeated_elections_do_not_keep_a_dead_hosts_hold),
+        cmocka_unit_test(rule_4_a_host_that_is_on_record_as_silent_is_not_confirmed),
         cmocka_unit_test(rule_5_a_release_hands_over_at_once),
         cmocka_unit_test(rule_5_a_broken_hold_keeps_its_slot_but_not_its_token),
         cmocka_unit_test(rule_5_a_vanished_owner_is_released_after_its_allowance),

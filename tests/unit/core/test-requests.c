@@ -21,6 +21,21 @@ static void increments_apply_once_while_sequencers_die(void **state) {
     model_check_ledger(world);
 }
 
+static void a_request_that_is_sent_again_beside_a_new_one_applies_once(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    FOREACH_HOST (host, world)
+        disk_stall(host, 50 * MSEC, false);
+    Call *first = CALL(&h[2], COUNTER_ADD, .name = "n", .number = 1);
+    world_run(world, 5 * MSEC);
+
+    net_reset(&h[0], &h[2]);
+    Call *second = CALL(&h[2], COUNTER_ADD, .name = "n", .number = 1);
+    assert_int_equal(succeeds(first)->value, 1);
+    assert_int_equal(succeeds(second)->value, 2);
+    assert_int_equal(increment(&h[0]), 3);
+}
+
 static void a_request_that_was_sent_is_never_said_to_have_had_no_effect(void **state) {
     World *world = given_cluster(3);
     Host *h = world->hosts;
@@ -117,6 +132,7 @@ static void a_host_that_is_far_behind_gets_a_snapshot_and_keeps_its_hold(void **
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(increments_apply_once_while_sequencers_die),
+        cmocka_unit_test(a_request_that_is_sent_again_beside_a_new_one_applies_once),
         cmocka_unit_test(a_request_that_was_sent_is_never_said_to_have_had_no_effect),
         cmocka_unit_test(a_hold_whose_caller_was_never_told_of_it_ends),
         cmocka_unit_test(a_frozen_sequencer_serves_no_stale_read),

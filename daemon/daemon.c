@@ -162,7 +162,8 @@ static int apply_seed(Daemon *daemon) {
 }
 
 static int make_loop(Daemon *daemon) {
-    int r = sd_event_default(&daemon->event);
+    /* Not sd_event_default(), whose loop asks for the thread ID on every turn. */
+    int r = sd_event_new(&daemon->event);
     for (const int *signal = (const int[]){SIGTERM, SIGINT, 0}; *signal && r >= 0; signal++)
         r = sd_event_add_signal(daemon->event, NULL, *signal, on_signal, daemon);
     if (r >= 0)

@@ -3,6 +3,7 @@ guard_deadline = declare_dependency(link_with: libguard_deadline, include_direct
 
 cli_sources = files(
   'agent.c',
+  'backup-file.c',
   'call.c',
   'event.c',
   'guard/cgroup.c',
@@ -27,11 +28,14 @@ cli_sources = files(
   'verbs/complete.c',
   'verbs/counter.c',
   'verbs/delete.c',
+  'verbs/doctor.c',
   'verbs/help.c',
   'verbs/holds.c',
   'verbs/key-read.c',
   'verbs/key-write.c',
   'verbs/lock.c',
+  'verbs/metrics.c',
+  'verbs/rescue.c',
   'verbs/run.c',
   'verbs/status.c',
   'verbs/txn.c',

@@ -124,3 +124,14 @@ int key_pager_next(KeyPager *pager, Call *ret_call) {
     call = (Call){0};
     return call_check_reply(sd_bus_message_rewind(ret_call->reply, true));
 }
+
+Majority status_majority(json_object *status) {
+    Majority majority = {0};
+    FOREACH_RECORD (member, json_object_object_get(status, "members")) {
+        majority.n_voters += record_flag(member, "voter");
+        majority.n_online += record_flag(member, "voter") && record_flag(member, "online");
+    }
+    majority.n_needed = majority.n_voters / 2 + 1;
+    majority.n_spare = majority.n_online - MIN(majority.n_online, majority.n_needed);
+    return majority;
+}

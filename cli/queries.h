@@ -18,6 +18,15 @@ Call kind_call(const Kind *kind, const char *name, const char *member, bool chan
 
 /* Cluster.Status, with the members in name order. */
 int query_status(json_object **ret_status);
+
+/* The voters in a status, as last agreed. */
+typedef struct Majority {
+    unsigned n_voters, n_online, n_needed;
+    unsigned n_spare; /* how many more may fail */
+} Majority;
+
+Majority status_majority(json_object *status);
+
 /* Appends every page of Cluster.ListHolds to `holds`. `kind` and `name` may be NULL. */
 int query_holds(const char *kind, const char *name, bool stale, json_object *holds);
 /* Appends an object with "name" and "value" for each counter. */

@@ -15,6 +15,8 @@ const Verb verb_table[] = {
     {"members", "", verb_members, "List the hosts"},
     {"leader", "[ELECTION]", verb_leader, "Print the host that leads, or that has won an election"},
     {"is-leader", "", verb_is_leader, "Succeed if this host leads"},
+    {"doctor", "", verb_doctor, "Say what is wrong, and how to fix it"},
+    {"metrics", "", verb_metrics, "Print the status for Prometheus"},
     {"wait online", "", verb_wait_online, "Wait until this host serves", O(TIMEOUT)},
     {"wait leader", "", verb_wait_leader, "Wait until there is a leader", O(TIMEOUT) | O(LOCAL)},
 
@@ -27,6 +29,10 @@ const Verb verb_table[] = {
     {"undrain", "[HOST]", verb_undrain, "Let a drained host lead again"},
     {"key generate", "", verb_key_generate, "Print a new cluster key, for /etc/coord/key"},
     {"key show", "", verb_key_show, "Print this cluster's key"},
+    {"key rotate", "", verb_key_rotate, "Replace the cluster's key, and print the new one"},
+    {"backup", "FILE", verb_backup, "Save the keys, counters and passwords", O(STALE)},
+    {"restore", "FILE", verb_restore, "Make this host a new cluster with a backup's data", O(YES)},
+    {"recover", "", verb_recover, "Make this host a new cluster, when the majority is gone", O(YES)},
 
     {"lock", "LOCK", verb_lock, "Run a command while holding a lock",
      QUEUEING | O(SHARED) | O(EXCLUSIVE) | O(SLOTS), COMMAND_ALWAYS, "Locks and elections"},

@@ -242,6 +242,7 @@ static void check_join(Admin *admin, Call *call, const char *key_text, char *con
 static void join_again(Admin *admin, Call *call, char *const *peers) {
     Daemon *daemon = admin->daemon;
     const Membership *own = membership(admin);
+    key_rotation_wait(&daemon->rotation, daemon->directory);
     net_add_peers(daemon->driver->net, peers);
     if (peers && *peers && node_status(daemon->driver->node).state != NODE_ONLINE)
         refuse_on_error(admin, call, state_directory_adopt(daemon->directory, &own->key, own->origin, peers));
@@ -270,7 +271,8 @@ void admin_join(Admin *admin, const char *key_text, char *const *peers, NodeRepl
         join_again(admin, call, peers);
     } else if (daemon->started && !key_may_change(admin)) {
         decide(call, STATUS(CONFLICT),
-               "This host is in a cluster with another key. Run \"coordctl leave\" first.");
+               "This host is in a cluster with another key. Run \"coordctl leave\" first, with --force if it "
+               "cannot reach that cluster.");
     } else if (daemon->started && others_wait) {
         refuse_during_trial(call);
     } else {
@@ -287,6 +289,18 @@ void admin_show_key(Admin *admin, NodeReply reply, void *userdata) {
     else
         decide(call, STATUS(NOT_CONFIGURED),
                "This host has no cluster key. Run \"coordctl init\" or \"coordctl join\".");
+}
+
+AdminNetwork admin_network(const Admin *admin) {
+    const Daemon *daemon = admin->daemon;
+    const NetConfig *config = &daemon->config->net;
+    AdminNetwork network = {.election_timeout_usec = daemon->config->node.election_timeout_usec};
+    if (!daemon->started)
+        return network;
+    network.report = net_report(daemon->driver->net);
+    if (config->multicast4.port != 0 || config->multicast6.port != 0)
+        network.listening_usec = daemon->started_usec;
+    return network;
 }
 
 int admin_new(Daemon *daemon, Admin **ret_admin) {

@@ -1,7 +1,7 @@
 /* What the bus may ask of the daemon beyond the node: the cluster key and how this host comes by it. */
 #pragma once
 
-#include "daemon/core/node.h"
+#include "daemon/net/net.h"
 
 typedef struct Admin Admin;
 
@@ -16,3 +16,12 @@ void admin_init(Admin *admin, NodeReply reply, void *userdata);
  * kept. `peers` adds to Peers= and may be NULL. It takes less than the bus's 25 s. */
 void admin_join(Admin *admin, const char *key, char *const *peers, NodeReply reply, void *userdata);
 void admin_show_key(Admin *admin, NodeReply reply, void *userdata);
+
+/* For explaining why hosts do not meet. */
+typedef struct AdminNetwork {
+    NetReport report;
+    uint64_t listening_usec; /* for beacons, since then; 0 if it is not */
+    uint64_t election_timeout_usec;
+} AdminNetwork;
+
+AdminNetwork admin_network(const Admin *admin);

@@ -26,6 +26,7 @@ static bool before_flush(void *userdata) {
 static void after_flush(void *userdata) {
     Daemon *daemon = userdata;
     admin_after_flush(daemon->admin);
+    key_rotation_tend(&daemon->rotation, daemon->directory, daemon->driver);
     status_line_update(&daemon->status_line, daemon->driver->node);
 }
 
@@ -89,7 +90,9 @@ static int start_node(Daemon *daemon) {
     if (membership->lost_data || (membership->origin == KEY_JOIN && daemon->config->node.expect_hosts == 1))
         node_forbid_founding(driver->node);
     node_start(driver->node, membership_is_founder(membership), boottime_usec());
+    key_rotation_apply(membership, driver->net);
     daemon->started = true;
+    daemon->started_usec = boottime_usec();
     driver_wake(driver);
     return 0;
 }
@@ -215,6 +218,11 @@ static DaemonEnd conclude(Daemon *daemon, int result) {
         return DAEMON_REFUSED;
     }
 
+    if (daemon->halt == NODE_HALT_RESTART) {
+        log_topic(LOG_NOTICE, "setup", "%s", daemon->halt_text);
+        return daemon->stopping ? DAEMON_STOPPED : DAEMON_RESTART;
+    }
+
     size_t length = strlen(daemon->halt_text);
     if (length > 0 && daemon->halt_text[length - 1] == '.')
         daemon->halt_text[length - 1] = '\0';
@@ -235,6 +243,7 @@ DaemonEnd daemon_run(const DaemonOptions *options, const Config *config) {
     };
     int r = serve(&daemon);
 
+    key_rotation_wait(&daemon.rotation, daemon.directory);
     admin_free(daemon.admin);
     bus_free(daemon.bus);
     driver_free(daemon.driver);

@@ -4,6 +4,7 @@
 #include "daemon/bus/bus.h"
 #include "daemon/config.h"
 #include "daemon/driver.h"
+#include "daemon/rotation.h"
 #include "daemon/state-directory.h"
 #include "daemon/status.h"
 
@@ -29,6 +30,8 @@ typedef struct Daemon {
     Admin *admin;
     Bus *bus;
     StatusLine status_line;
+    KeyRotation rotation;
+    uint64_t started_usec;
 
     bool has_seed;
     ClusterKey seed;

@@ -41,6 +41,10 @@ static bool parse_line(char *line, Membership *membership, size_t *n_left) {
             membership->origin = origin;
             return !cluster_key_parse(value, &membership->key);
         }
+    if (strcmp(line, "accept") == 0) {
+        membership->has_accepted = true;
+        return !cluster_key_parse(value, &membership->accepted);
+    }
     if (strcmp(line, "peer") == 0)
         membership_add_peers(membership, (char *[]){value, NULL});
     else if (strcmp(line, "left") == 0 && *n_left < G_N_ELEMENTS(membership->left))
@@ -77,6 +81,8 @@ static GBytes *pack(const Membership *membership) {
     if (membership->origin != KEY_NONE)
         g_string_append_printf(text, "%s %s\n", origins[membership->origin],
                                cluster_key_format(&membership->key).text);
+    if (membership->has_accepted)
+        g_string_append_printf(text, "accept %s\n", cluster_key_format(&membership->accepted).text);
     if (membership->lost_data)
         g_string_append(text, "lost data\n");
     for (size_t i = MEMBERSHIP_PEERS_MAX; i-- > 0;)

@@ -24,6 +24,8 @@ typedef struct KeyFingerprint {
 typedef struct Membership {
     KeyOrigin origin;
     ClusterKey key;
+    ClusterKey accepted; /* a second one, during a rotation */
+    bool has_accepted;
     bool lost_data;                        /* so its cluster exists, and it must never found another */
     char peers[MEMBERSHIP_PEERS_MAX][272]; /* from `join --peer`, the latest first */
     KeyFingerprint left[2];                /* the key and the seed that it had when it left */

@@ -23,6 +23,7 @@ coordd_sources = files(
   'daemon.c',
   'driver.c',
   'main.c',
+  'rotation.c',
   'status.c',
   'trial.c',
 )

@@ -22,11 +22,21 @@
            foreign s        address of a host with our key but another cluster
            incompatible s   address of a host with another protocol version
            version s
+           is-leader b
+           sync-usec t      how long a sync of the log takes lately
+           rotating b       the old cluster key still works
+           election-timeout-usec t
+           beacon-age-usec t  since another host's beacon came; absent if multicast is off
+           troubles aa{sv}  failed contacts of the last 30 s, each with address s and kind s:
+                            wrong-key, refused, unreachable, version or malformed
            members aa{sv}   each with:
              id s, name s, address s, priority i
              role s             voter, observer or witness
              voter b
              online b, drained b, leaving b
+             version s
+             key-behind b       it has yet to carry out the latest step of a key rotation
+             beacon-age-usec t  absent if none has come
              local b            it is this host
              linked b           this host has a link to it
              relayed b
@@ -96,6 +106,42 @@
     <method name="ShowKey">
       <arg name="key" type="s" direction="out"/>
     </method>
+
+    <!-- Begins to replace the cluster key, unless that is under way, and returns at once. The old key
+         works until every member has the new one or, with skip_offline, every member that is online. -->
+    <method name="RotateKey">
+      <arg name="skip_offline" type="b" direction="in"/>
+    </method>
+
+    <!-- The next chunk of a backup. An id of 0 begins one; pass on the id that comes back, which also
+         stands for the permission. A host runs one backup at a time, and drops it after a minute's pause.
+         Option: stale b, from this host's replica, with or without a majority. -->
+    <method name="ReadBackup">
+      <arg name="id" type="t" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="id" type="t" direction="out"/>
+      <arg name="chunk" type="ay" direction="out"/>
+      <arg name="percent" type="u" direction="out"/>
+      <arg name="last" type="b" direction="out"/>
+    </method>
+
+    <!-- Takes a backup's chunks in order, with an id as for ReadBackup. It changes nothing yet. -->
+    <method name="WriteRestore">
+      <arg name="id" type="t" direction="in"/>
+      <arg name="chunk" type="ay" direction="in"/>
+      <arg name="id" type="t" direction="out"/>
+    </method>
+
+    <!-- Makes this host the only member of a new cluster with the backup's data. The daemon then restarts. -->
+    <method name="Restore">
+      <arg name="id" type="t" direction="in"/>
+    </method>
+
+    <!-- The same with this host's own data, when the majority is gone for good. -->
+    <method name="Recover"/>
+
+    <!-- Forgets the key and the data without telling the cluster, for a host that cannot reach it. -->
+    <method name="Reset"/>
 
     <method name="Remove">
       <arg name="host" type="s" direction="in"/>

@@ -66,6 +66,8 @@ A _HOST_ is a member's name or ID. These verbs need the polkit action
 	Takes this host, or another, out of the cluster. It loses its holds and
 	forgets the key and its copy of the data. When the last host leaves, the
 	data is gone. Both ask first; without a terminal they need *--yes*.
+	*leave --force* is for a host that cannot reach its cluster: it forgets
+	without telling the others, who must *remove* it.
 
 *transfer* _HOST_
 	Hands the lead to _HOST_.
@@ -81,6 +83,34 @@ A _HOST_ is a member's name or ID. These verbs need the polkit action
 
 *key show*
 	Prints the key of this cluster.
+
+*key rotate*
+	Replaces the key on all hosts while they serve, and prints the new one. A
+	host that was removed cannot return after that. While a member is offline
+	the old key stays in force, and the verb names the member and exits with 1;
+	*--force* shuts it out instead. Update any _/etc/coord/key_ yourself.
+
+*backup* [*--stale*] _FILE_
+	Saves the keys, counters and password hashes as of one instant, while the
+	cluster serves. Holds, ephemeral keys, members and the cluster key are left
+	out. _FILE_ is replaced only by a whole backup; *-* is standard output.
+	*--stale* saves this host's copy even without a majority.
+
+*restore* _FILE_++
+*recover*
+	Make this host the only member of a new cluster, with a backup's data or
+	with its own. Every hold ends, and tokens, revisions and IDs jump forward.
+	Both ask first, and refuse while other hosts have a majority with this one.
+	The other hosts must stay off until each has run *leave --force*; they can
+	then join. A damaged backup is refused, and so is another cluster's unless
+	this one is empty, as it is after *init*.
+
+*doctor*
+	Lists what is wrong and how to fix it, and exits with 1 if anything is. It
+	needs no majority.
+
+*metrics*
+	Prints this host's status in Prometheus's text format.
 
 # LOCKS AND ELECTIONS
 
@@ -383,7 +413,7 @@ handler that fails is reported, and the watch goes on.
 	Do not send long output through a pager.
 
 *-y*, *--yes*
-	Do not ask first. Only for *leave*, *remove*, *break* and *delete*.
+	Do not ask first. Only for the verbs that lose something.
 
 *-h*, *--help*
 	List the verbs or, with a verb, its options.

@@ -105,6 +105,17 @@ broadcast for every change.
 *Remove*(s host), *Leave*(), *Drain*(s host), *Undrain*(s host)
 	As in *coordctl*(1). For the last two, an empty host is this one.
 
+*RotateKey*(b skip_offline)
+	Begins to replace the cluster key. *Status* shows how far that has come.
+
+*ReadBackup*(t id, _opts_) → t id, ay chunk, u percent, b last++
+*WriteRestore*(t id, ay chunk) → t id
+	Move a backup a chunk at a time. An id of 0 begins; pass on the one that
+	comes back.
+
+*Restore*(t id), *Recover*(), *Reset*()
+	As *restore*, *recover* and *leave --force* in *coordctl*(1).
+
 Properties *State* (unconfigured, joining, online or no-quorum) and *Members*.
 Signals *MemberJoined*, *MemberLeft* and *MemberChanged*.
 

@@ -11,6 +11,7 @@
 
 /* A host that has just booted, installed the package or left a cluster may not have its daemon up yet. */
 #define DAEMON_START_USEC (10 * SEC)
+#define ROTATION_USEC (60 * SEC)
 #define DAEMON_POLL_USEC (50 * MSEC)
 
 static int await_daemon(void) {
@@ -52,6 +53,53 @@ int verb_init(char **arguments, char **command) {
 int verb_key_show(char **arguments, char **command) {
     g_auto(Call) call = call_read(API_CLUSTER_PATH, API_CLUSTER, "ShowKey");
     return call_for_key(&call);
+}
+
+/* Returns a status, and the names of the members that the rotation still needs, by whether they are online.
+ */
+static int list_behind(GString *online, GString *offline, bool *ret_rotating) {
+    g_autoptr(json_object) record = NULL;
+    int status = query_status(&record);
+    if (status)
+        return status;
+    if (!g_str_equal(record_text(record, "state"), "online"))
+        return fail(STATUS_UNAVAILABLE, "The majority is lost. The rotation goes on once it is back.");
+    FOREACH_RECORD (member, json_object_object_get(record, "members")) {
+        GString *names = record_flag(member, "online") ? online : offline;
+        if (record_flag(member, "key_behind"))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", record_text(member, "name"));
+    }
+    *ret_rotating = record_flag(record, "rotating");
+    return STATUS_OK;
+}
+
+int verb_key_rotate(char **arguments, char **command) {
+    g_auto(Call) call = call_change(API_CLUSTER_PATH, API_CLUSTER, "RotateKey");
+    call_add(&call, "b", option_given(OPTION_FORCE));
+    int status = call_run(&call);
+    for (uint64_t until_usec = boottime_usec() + ROTATION_USEC; !status; usleep(DAEMON_POLL_USEC)) {
+        g_autoptr(GString) online = g_string_new(NULL);
+        g_autoptr(GString) offline = g_string_new(NULL);
+        bool rotating = false;
+        if ((status = list_behind(online, offline, &rotating)))
+            break;
+        if (online->len > 0 && boottime_usec() >= until_usec)
+            return fail(STATUS_UNAVAILABLE, "The rotation is waiting for %s. Run coordctl doctor there.",
+                        online->str);
+        if (online->len > 0)
+            continue;
+        if (rotating)
+            return fail(
+                STATUS_NO,
+                "The old key stays in force until these offline hosts are back: %s. The rotation then ends "
+                "by itself. --force shuts them out instead.",
+                offline->str);
+        if (offline->len > 0)
+            report("These hosts are offline, and may have to leave --force and join again: %s.",
+                   offline->str);
+        return verb_key_show(arguments, command);
+    }
+    return status;
 }
 
 int verb_key_generate(char **arguments, char **command) {
@@ -117,7 +165,8 @@ int verb_leave(char **arguments, char **command) {
     int status = confirm_removal(NULL);
     if (status)
         return status;
-    g_auto(Call) call = call_change(API_CLUSTER_PATH, API_CLUSTER, "Leave");
+    g_auto(Call) call =
+        call_change(API_CLUSTER_PATH, API_CLUSTER, option_given(OPTION_FORCE) ? "Reset" : "Leave");
     return call_run(&call);
 }
 

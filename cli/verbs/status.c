@@ -7,13 +7,17 @@
 #include <stdio.h>
 
 static void print_members(json_object *status, const char *noun) {
-    g_autoptr(Table) table = table_new("NAME ADDRESS ROLE STATE ID NOTES");
+    g_autoptr(Table) table = table_new("NAME ADDRESS ROLE STATE LAG RTT ID NOTES");
     FOREACH_RECORD (member, json_object_object_get(status, "members")) {
         bool online = record_flag(member, "online");
         table_add(table, record_text(member, "name"));
         table_add(table, record_text(member, "address"));
         table_add(table, record_text(member, "role"));
         table_add_coloured(table, online ? COLOUR_GOOD : COLOUR_BAD, online ? "online" : "offline");
+        table_add(table, record_text(member, "lag"));
+        g_autofree char *round_trip =
+            g_strdup_printf("%.2fms", (double)record_number(member, "round_trip_usec") / MSEC);
+        table_add(table, record_number(member, "round_trip_usec") > 0 ? round_trip : "");
         table_add(table, record_text(member, "id"));
 
         g_autoptr(GString) notes = g_string_new(NULL);
@@ -29,26 +33,23 @@ static void print_members(json_object *status, const char *noun) {
 }
 
 static void print_majority(json_object *status) {
-    unsigned n_voters = 0, n_online = 0;
-    FOREACH_RECORD (member, json_object_object_get(status, "members")) {
-        n_voters += record_flag(member, "voter");
-        n_online += record_flag(member, "voter") && record_flag(member, "online");
-    }
-    unsigned needed = n_voters / 2 + 1;
+    Majority majority = status_majority(status);
     /* Who is online is itself decided by a majority, so without one the list is old news. */
     if (!g_str_equal(record_text(status, "state"), "online")) {
-        output_property("Voters", COLOUR_NONE, "%u, of which %u are needed", n_voters, needed);
+        output_property("Voters", COLOUR_NONE, "%u, of which %u are needed", majority.n_voters,
+                        majority.n_needed);
         output_property("Warning", COLOUR_BAD,
                         "This host reaches no majority: it leads nothing and takes no "
                         "writes. The list below is as last agreed.");
         return;
     }
-    output_property("Voters", COLOUR_NONE, "%u of %u online, %u needed", n_online, n_voters, needed);
-    if (n_voters == 2)
+    output_property("Voters", COLOUR_NONE, "%u of %u online, %u needed; %u more may fail", majority.n_online,
+                    majority.n_voters, majority.n_needed, majority.n_spare);
+    if (majority.n_voters == 2)
         output_property("Warning", COLOUR_WARNING,
                         "With two voters, the loss of either stops the cluster. Add a "
                         "third host; one with Role=witness will do.");
-    else if (n_voters > 2 && n_online <= needed)
+    else if (majority.n_voters > 2 && majority.n_spare == 0)
         output_property("Warning", COLOUR_WARNING, "The loss of one more voter stops the cluster.");
 }
 

@@ -1,4 +1,5 @@
 /* /Cluster */
+#include "common/cluster-key.h"
 #include "daemon/bus/objects.h"
 #include "daemon/bus/watcher.h"
 
@@ -15,7 +16,7 @@ static void answer_key(Call *call, const Pb__Result *result) {
     call_send(call, &reply);
 }
 
-static int decode_admin(Call *call, void (*start)(Call *), void (*answer)(Call *, const Pb__Result *)) {
+int decode_admin(Call *call, void (*start)(Call *), void (*answer)(Call *, const Pb__Result *)) {
     call->turn = TURN_WRITE;
     call->manages = true;
     call->start = start;
@@ -55,6 +56,30 @@ CALL_HANDLER(method_join) {
         call->bytes += PEER_MAX_BYTES;
     }
     return r < 0 ? r : decode_admin(call, start_join, NULL);
+}
+
+static void start_rotate_key(Call *call) {
+    ClusterKey key;
+    int r = cluster_key_generate(&key);
+    if (r < 0) {
+        call_fail(call, SD_BUS_ERROR_FAILED, "Cannot get random bytes: %s.", g_strerror(-r));
+        return;
+    }
+    Pb__Op op = PB__OP__INIT, *ops[] = {&op};
+    op.type = PB__OP__TYPE__KEY_ROTATE;
+    op.value = (ProtobufCBinaryData){sizeof key.bytes, key.bytes};
+    op.number = (int64_t)call->number;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.ops = ops;
+    request.n_ops = 1;
+    node_submit(call->bus->node, &request, call_done, call);
+}
+
+CALL_HANDLER(method_rotate_key) {
+    int skip_offline = false;
+    int r = sd_bus_message_read(message, "b", &skip_offline);
+    call->number = (uint64_t)skip_offline;
+    return r < 0 ? r : decode_admin(call, start_rotate_key, NULL);
 }
 
 /* ---- Members ---- */
@@ -153,6 +178,13 @@ const sd_bus_vtable cluster_vtable[] = {
     METHOD("Init", SD_BUS_NO_ARGS, SD_BUS_RESULT("s", key), method_init),
     METHOD("Join", SD_BUS_ARGS("s", key, "as", peers), SD_BUS_NO_RESULT, method_join),
     METHOD("ShowKey", SD_BUS_NO_ARGS, SD_BUS_RESULT("s", key), method_show_key),
+    METHOD("RotateKey", SD_BUS_ARGS("b", skip_offline), SD_BUS_NO_RESULT, method_rotate_key),
+    METHOD("ReadBackup", SD_BUS_ARGS("t", id, "a{sv}", options),
+           SD_BUS_RESULT("t", id, "ay", chunk, "u", percent, "b", last), method_read_backup),
+    METHOD("WriteRestore", SD_BUS_ARGS("t", id, "ay", chunk), SD_BUS_RESULT("t", id), method_write_restore),
+    METHOD("Restore", SD_BUS_ARGS("t", id), SD_BUS_NO_RESULT, method_restore),
+    METHOD("Recover", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, method_recover),
+    METHOD("Reset", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, method_reset),
     METHOD("Remove", SD_BUS_ARGS("s", host), SD_BUS_NO_RESULT, method_remove),
     METHOD("Leave", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, method_leave),
     METHOD("Drain", SD_BUS_ARGS("s", host), SD_BUS_NO_RESULT, method_drain),

@@ -24,6 +24,7 @@ bus_sources = files(
   'password.c',
   'polkit.c',
   'queue.c',
+  'rescue.c',
   'restore.c',
   'service.c',
   'status.c',

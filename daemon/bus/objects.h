@@ -75,6 +75,14 @@ void leader_write(Writer *writer, const NodeLeader *leader);
 void leader_wake_calls(Bus *bus);
 /* cluster.c: an op on the host that the call's argument names, for org.coord.manage. */
 int decode_member_op(Call *call, Pb__Op__Type type, sd_bus_error *error);
+/* cluster.c: a call for org.coord.manage that `start` carries out. */
+int decode_admin(Call *call, void (*start)(Call *), void (*answer)(Call *, const Pb__Result *));
+/* rescue.c */
+int method_read_backup(sd_bus_message *message, void *userdata, sd_bus_error *error);
+int method_write_restore(sd_bus_message *message, void *userdata, sd_bus_error *error);
+int method_restore(sd_bus_message *message, void *userdata, sd_bus_error *error);
+int method_recover(sd_bus_message *message, void *userdata, sd_bus_error *error);
+int method_reset(sd_bus_message *message, void *userdata, sd_bus_error *error);
 /* listing.c */
 int method_list_holds(sd_bus_message *message, void *userdata, sd_bus_error *error);
 int method_list_counters(sd_bus_message *message, void *userdata, sd_bus_error *error);

@@ -1,5 +1,8 @@
 /* Cluster.Status */
+#include "common/clock.h"
 #include "daemon/bus/objects.h"
+
+#define TROUBLE_SHOWN_USEC (30 * SEC)
 
 const char *node_state_name(NodeState state) {
     static const char *const names[] = {[NODE_UNCONFIGURED] = "unconfigured",
@@ -37,6 +40,10 @@ static void write_member(Writer *writer, const Bus *bus, const NodeStatus *statu
     writer_entry(writer, "online", "b", member->presence != PRESENCE_OFFLINE);
     writer_entry(writer, "drained", "b", member->drained);
     writer_entry(writer, "leaving", "b", member->leaving);
+    writer_entry_text(writer, "version", member->profile.version);
+    writer_entry(writer, "key-behind", "b", member->key_step < state_rotation(bus_state(bus))->step);
+    if (peer.beacon_usec != 0)
+        writer_entry(writer, "beacon-age-usec", "t", boottime_usec() - peer.beacon_usec);
     writer_entry(writer, "local", "b", local);
     writer_entry(writer, "linked", "b", peer.linked);
     writer_entry(writer, "relayed", "b", peer.relayed);
@@ -48,16 +55,49 @@ static void write_member(Writer *writer, const Bus *bus, const NodeStatus *statu
     writer_close(writer);
 }
 
-static void write_members(Writer *writer, const Bus *bus, const NodeStatus *status) {
+static void open_list(Writer *writer, const char *key) {
     writer_open(writer, 'e', "sv");
-    writer_text(writer, "members");
+    writer_text(writer, key);
     writer_open(writer, 'v', "aa{sv}");
     writer_open(writer, 'a', "a{sv}");
+}
+
+static void close_list(Writer *writer) {
+    writer_close(writer);
+    writer_close(writer);
+    writer_close(writer);
+}
+
+static void write_network(Writer *writer, const Bus *bus) {
+    static const char *const kinds[] = {
+        [NET_TROUBLE_WRONG_KEY] = "wrong-key",     [NET_TROUBLE_REFUSED] = "refused",
+        [NET_TROUBLE_UNREACHABLE] = "unreachable", [NET_TROUBLE_VERSION] = "version",
+        [NET_TROUBLE_MALFORMED] = "malformed",
+    };
+    AdminNetwork network = admin_network(bus->admin);
+    uint64_t now_usec = boottime_usec();
+    writer_entry(writer, "election-timeout-usec", "t", network.election_timeout_usec);
+    if (network.listening_usec != 0)
+        writer_entry(writer, "beacon-age-usec", "t",
+                     now_usec - MAX(network.listening_usec, network.report.beacon_usec));
+    open_list(writer, "troubles");
+    for (size_t i = 0; i < network.report.n_troubles; i++) {
+        const NetTrouble *trouble = &network.report.troubles[i];
+        if (now_usec - trouble->when_usec > TROUBLE_SHOWN_USEC)
+            continue;
+        writer_open(writer, 'a', "{sv}");
+        writer_entry_text(writer, "kind", kinds[trouble->kind]);
+        writer_entry_text(writer, "address", address_format(&trouble->address).text);
+        writer_close(writer);
+    }
+    close_list(writer);
+}
+
+static void write_members(Writer *writer, const Bus *bus, const NodeStatus *status) {
+    open_list(writer, "members");
     for (const Member *member = NULL; (member = state_member_after(bus_state(bus), member ? member->id : 0));)
         write_member(writer, bus, status, member);
-    writer_close(writer);
-    writer_close(writer);
-    writer_close(writer);
+    close_list(writer);
 }
 
 static void answer_status(Call *call, const Pb__Result *result) {
@@ -85,6 +125,10 @@ static void answer_status(Call *call, const Pb__Result *result) {
     writer_entry_text(&reply, "foreign", address_format(&status.foreign).text);
     writer_entry_text(&reply, "incompatible", address_format(&status.incompatible).text);
     writer_entry_text(&reply, "version", COORD_VERSION);
+    writer_entry(&reply, "is-leader", "b", leader.is_local && leader.deadline_usec > boottime_usec());
+    writer_entry(&reply, "sync-usec", "t", status.sync_usec);
+    writer_entry(&reply, "rotating", "b", rotation_phase(state_rotation(state)) != KEY_PHASE_SETTLED);
+    write_network(&reply, bus);
     write_members(&reply, bus, &status);
     writer_close(&reply);
     call_send(call, &reply);

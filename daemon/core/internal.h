@@ -55,6 +55,7 @@ struct Node {
 
     Journal journal;
     Snapshots snapshots;
+    Rescue rescue;
     Links links;
     Discovery discovery;
     Founding founding;

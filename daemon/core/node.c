@@ -25,7 +25,9 @@ static void ignore_event(void *userdata, const Event *event) {
 Node *node_new(const NodeConfig *config, const NodeHost *host) {
     Node *node = g_new0(Node, 1);
     node->config = *config;
-    node->config.profile.level = STATE_LEVEL;
+    if (config->profile.level == 0)
+        node->config.profile.level = STATE_LEVEL;
+    g_strlcpy(node->config.profile.version, COORD_VERSION, sizeof node->config.profile.version);
     node->host = *host;
     node->client = (NodeClient){NULL, ignore_change, ignore_change, ignore_hold, ignore_event};
     node->seed = config->seed;
@@ -54,6 +56,7 @@ void node_free(Node *node) {
     founding_done(&node->founding);
     discovery_done(&node->discovery);
     links_done(&node->links);
+    rescue_done(&node->rescue);
     snapshots_done(&node->snapshots);
     journal_done(&node->journal);
     history_done(&node->history);
@@ -156,16 +159,16 @@ void node_route_changed(Node *node, HostId host, bool reachable) {
 static void flush_idle(Node *node) {
     if (node->identity.stopping && !node->started)
         node_halt(node, NODE_HALT_STOPPED, "Stopped.");
-    const char *text = g_steal_pointer(&node->halt_text);
-    if (text && node->started)
+    if (node->halt_text && node->started)
         status_flush(node);
-    if (text && node->halt != NODE_HALT_STOPPED)
+    if (node->halt_text && node->halt != NODE_HALT_STOPPED)
         holds_lose_all(node);
     requests_flush(node);
     reads_flush(node);
+    bool finished = rescue_refound(node);
     replies_flush(node);
-    if (text)
-        node->host.halt(node->host.userdata, node->halt, text);
+    if (node->halt_text && finished)
+        node->host.halt(node->host.userdata, node->halt, g_steal_pointer(&node->halt_text));
 }
 
 /* The order matters twice. What the log has brought is delivered before the client's answers to it are
@@ -199,6 +202,7 @@ static void flush_running(Node *node) {
     journal_flush(node);
     raft_flush(&node->raft, &node->wake_usec);
     snapshot_flush(node);
+    rescue_tend(node);
     replica_trim(node);
     /* A sole voter's round is answered as soon as it starts. */
     if (round_due && raft_voters(&node->raft)->n == 1 && !node->raft.round_due)

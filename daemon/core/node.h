@@ -14,7 +14,7 @@ typedef struct Node Node;
 /* ---- Life cycle ---- */
 
 typedef struct NodeConfig {
-    Profile profile;                /* the node fills in the level */
+    Profile profile;                /* the node fills in the version, and the level if it is 0 */
     uint32_t expect_hosts;          /* 0: never found a cluster unasked */
     uint64_t lease_usec;            /* of /Leader */
     uint64_t election_timeout_usec; /* the other timeouts of the log and the links are multiples */
@@ -39,6 +39,8 @@ typedef enum NodeHalt {
     NODE_HALT_REMOVED,
     /* The log holds a command that this build cannot apply. Touch nothing. */
     NODE_HALT_TOO_OLD,
+    /* The stored data has been replaced. Start anew from it. */
+    NODE_HALT_RESTART,
     /* node_stop() has finished. */
     NODE_HALT_STOPPED,
 } NodeHalt;
@@ -102,6 +104,8 @@ void node_set_net(Node *node, const NodeNet *net);
 void node_set_addresses(Node *node, const Address *addresses, size_t n_addresses);
 /* The addresses that Peers= stands for, all of them. Call it at any time. */
 void node_set_peers(Node *node, const Address *addresses, size_t n_addresses);
+/* This host has carried out state_rotation() up to this step, durably. */
+void node_set_key_step(Node *node, uint64_t step);
 void node_beacon(Node *node, const Address *from, const uint8_t *beacon, size_t size, uint64_t now_usec);
 /* `remote` is the address that was dialled or, if not `dialled`, the one that the caller came from. */
 void node_link_up(Node *node, LinkId link, const Address *remote, bool dialled, uint64_t now_usec);
@@ -170,6 +174,7 @@ typedef struct NodeStatus {
     uint64_t term, applied_index;
     const Profile *profile;
     const char *disk_trouble; /* or NULL */
+    uint64_t sync_usec;       /* how long the log's writes take lately */
     bool diverged;            /* its state differed from the sequencer's at the same index */
     /* The last host heard with our key but another cluster, and with another protocol version. Their
      * ports are 0 if there was none. */
@@ -190,6 +195,7 @@ typedef struct NodePeer {
     bool linked;                             /* observers have no links to each other */
     bool relayed;                            /* reached through another voter */
     uint64_t round_trip_usec, applied_index; /* as last heard, if linked */
+    uint64_t beacon_usec;                    /* when its beacon last came, or 0 */
 } NodePeer;
 
 typedef enum HoldState {

@@ -6,6 +6,7 @@ Pb__Profile *profile_encode(const Profile *profile, ProfileMessage *storage) {
     Pb__Profile *message = &storage->message;
     pb__profile__init(message);
     message->name = (char *)profile->name;
+    message->version = (char *)profile->version;
     message->priority = profile->priority;
     message->role = profile->role;
     message->machine = profile->machine;
@@ -42,6 +43,7 @@ bool profile_decode(const Pb__Profile *message, Profile *ret_profile) {
         .level = message->level,
     };
     g_strlcpy(profile.name, message->name, sizeof profile.name);
+    g_strlcpy(profile.version, message->version, sizeof profile.version);
     for (size_t i = 0; i < profile.n_addresses; i++)
         if (!address_decode(message->addresses[i], &profile.addresses[i]))
             return false;
@@ -50,8 +52,9 @@ bool profile_decode(const Pb__Profile *message, Profile *ret_profile) {
 }
 
 bool profile_equal(const Profile *a, const Profile *b) {
-    if (!g_str_equal(a->name, b->name) || a->priority != b->priority || a->role != b->role ||
-        a->machine != b->machine || a->level != b->level || a->n_addresses != b->n_addresses)
+    if (!g_str_equal(a->name, b->name) || !g_str_equal(a->version, b->version) ||
+        a->priority != b->priority || a->role != b->role || a->machine != b->machine ||
+        a->level != b->level || a->n_addresses != b->n_addresses)
         return false;
     for (size_t i = 0; i < a->n_addresses; i++)
         if (address_compare(&a->addresses[i], &b->addresses[i]) != 0)

@@ -14,6 +14,7 @@ static void on_hold_touched(void *userdata, const Hold *hold) {
 }
 
 void replica_set_state(Node *node, State *state) {
+    rescue_end_backup(&node->rescue);
     state_free(node->state);
     node->state = state ? state : state_new();
     node->state->hooks = (StateHooks){node, on_event, on_hold_touched};

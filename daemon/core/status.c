@@ -38,6 +38,7 @@ NodeStatus node_status(const Node *node) {
         .applied_index = node->raft.applied,
         .profile = &node->config.profile,
         .disk_trouble = node->journal.trouble,
+        .sync_usec = MAX(node->journal.sync_usec, node->now_usec - node->journal.busy_usec) * node->started,
         .diverged = node->replica.diverged,
         .foreign = node->links.foreign,
         .incompatible = node->links.incompatible,
@@ -54,6 +55,7 @@ NodePeer node_peer(const Node *node, HostId host) {
     } else if (peer) {
         result.relayed = route_relay(node, peer) != NULL;
         result.linked = peer->link || result.relayed;
+        result.beacon_usec = peer->beacon_usec;
         result.round_trip_usec = peer->round_trip_usec;
         result.applied_index = progress ? progress->applied : peer->applied;
     }

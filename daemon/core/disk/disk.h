@@ -1,5 +1,6 @@
 /* The node's side of the disk seam: the vote and the log (journal.c), and snapshots, which are taken
- * (snapshot.c) and sent to hosts that the log no longer reaches (catch-up.c). */
+ * (snapshot.c) and sent to hosts that the log no longer reaches (catch-up.c), or make a backup or a new
+ * cluster (rescue.c). */
 #pragma once
 
 #include "daemon/core/raft/raft.h"
@@ -10,6 +11,8 @@ typedef struct Journal {
     uint64_t bytes; /* logged since the last snapshot began */
     bool awake;     /* this start is on disk, so the node may use the network */
     char *trouble;
+    uint64_t busy_usec; /* since when the oldest write has been the disk's to do */
+    uint64_t sync_usec; /* a moving average */
 } Journal;
 
 void journal_init(Journal *journal);
@@ -50,3 +53,22 @@ void catch_up_part(Node *node, HostId from, uint64_t term, const Pb__SnapshotPar
 void catch_up_ack(Node *node, HostId from, const Pb__SnapshotAck *ack);
 void catch_up_flush(Node *node);
 void catch_up_stream_free(void *stream);
+
+typedef struct Rescue {
+    Cursor *backup;
+    uint64_t backup_id, backup_bytes;
+    Loader restore;
+    uint64_t restore_id;
+    uint64_t used_usec;
+
+    bool refounding, written;
+    Cursor *cursor;
+    NodeReply reply;
+    void *userdata;
+} Rescue;
+
+void rescue_done(Rescue *rescue);
+void rescue_end_backup(Rescue *rescue);
+void rescue_tend(Node *node);
+/* For a node that has halted. False while it is still writing a new cluster. */
+bool rescue_refound(Node *node);

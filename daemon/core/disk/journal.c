@@ -35,6 +35,8 @@ static void write_vote(Node *node) {
 
 /* The vote goes first, so that no entry on disk has a term that the vote lacks. */
 void journal_flush(Node *node) {
+    if (node->journal.writes->len == 0)
+        node->journal.busy_usec = node->now_usec;
     if (node->raft.vote_changed)
         write_vote(node);
     uint64_t number;
@@ -47,13 +49,16 @@ void journal_flush(Node *node) {
 }
 
 void node_disk_done(Node *node, DiskQueue queue, size_t count, uint64_t now_usec) {
-    if (!node_enter(node, now_usec))
-        return;
+    node_enter(node, now_usec);
     if (queue == DISK_QUEUE_SNAPSHOT) {
         node->snapshots.done += count;
         g_assert(node->snapshots.done <= node->snapshots.issued);
         return;
     }
+    if (node->halted)
+        return;
+    node->journal.sync_usec = (3 * node->journal.sync_usec + (node->now_usec - node->journal.busy_usec)) / 4;
+    node->journal.busy_usec = node->now_usec;
     GArray *writes = node->journal.writes;
     g_assert(count <= writes->len);
     for (size_t i = 0; i < count; i++) {

@@ -72,6 +72,8 @@ void node_beacon(Node *node, const Address *from, const uint8_t *bytes, size_t s
     UNPACKED Pb__Beacon *beacon = pb__beacon__unpack(NULL, size, bytes);
     if (!beacon || beacon->host == node->raft.self || !node->started || node->halted)
         return;
+    if (state_member(node->state, beacon->host))
+        peer_get(node, beacon->host)->beacon_usec = now_usec;
     const Peer *peer = peer_find(node, beacon->host);
     if ((peer && peer->link) || !node_enter(node, now_usec))
         return;

@@ -59,6 +59,13 @@ void node_set_addresses(Node *node, const Address *addresses, size_t n_addresses
     discovery_hurry(node);
 }
 
+void node_set_key_step(Node *node, uint64_t step) {
+    node->identity.key_step = step;
+    node->identity.key_step_usec = node->now_usec;
+    node->links.check_usec = 0;
+    register_again(node);
+}
+
 void node_stop(Node *node) {
     node->identity.stopping = true;
     node->holds.check_usec = node->sequencer.duties_usec = 0;
@@ -96,6 +103,7 @@ static void send_registration(Node *node) {
     registration.nonce = identity->nonce;
     registration.serial = identity->serial;
     registration.profile = profile_encode(&node->config.profile, &profile);
+    registration.key_step = identity->key_step;
     registration.stopping = identity->stopping;
     registration.kept_holds = (uint64_t *)(void *)kept->data;
     registration.n_kept_holds = identity->registered ? 0 : kept->len;

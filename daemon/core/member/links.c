@@ -231,6 +231,11 @@ static bool is_spare(Node *node, const Link *link) {
            node->now_usec > link->up_usec + timeouts(node, SPARE_TIMEOUTS);
 }
 
+/* It may have proved a key that has since been dropped. A host that is joining simply dials again. */
+static bool is_stale_stranger(const Node *node, const Link *link) {
+    return link->up_usec < node->identity.key_step_usec && !state_member(node->state, link->host);
+}
+
 /* A host without a sequencer asks around: often at first, then less as it becomes clear that there is none.
  */
 static uint64_t ping_interval_usec(const Node *node) {
@@ -252,7 +257,7 @@ static void check(Node *node, Link *link) {
     if (link->ping_usec < node->now_usec - node->now_usec % interval_usec)
         send_ping(node, link);
     lower_to(check_usec, node->now_usec - node->now_usec % interval_usec + interval_usec);
-    if (is_spare(node, link) ||
+    if (is_spare(node, link) || is_stale_stranger(node, link) ||
         (link->unanswered_usec != 0 &&
          is_due(MAX(link->unanswered_usec, link->heard_usec) + timeouts(node, SILENCE_TIMEOUTS),
                 node->now_usec, check_usec)))

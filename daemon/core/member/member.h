@@ -18,6 +18,7 @@ typedef struct Identity {
     uint64_t serial; /* of the registration that the cluster should have */
     bool registered; /* the replica has reached this start's first registration */
     bool stopping;
+    uint64_t key_step, key_step_usec;
     uint64_t register_usec, register_epoch, stop_usec;
     /* Changes whenever what was sent to the sequencer may have been lost. */
     uint64_t epoch;
@@ -60,7 +61,7 @@ typedef struct Peer {
     HostId detour;  /* as a follower, we reach it through this host */
     HostId came_by; /* its last message came through this host; the sequencer answers the same way */
     uint64_t detour_usec;
-    uint64_t round_trip_usec, applied;
+    uint64_t round_trip_usec, applied, beacon_usec;
     /* Another start has claimed its ID. That is a clone if the start that we know answers a later ping. */
     uint64_t rival_nonce, rival_usec;
     bool rival_is_clone;

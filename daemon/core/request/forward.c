@@ -18,7 +18,7 @@ void requests_done(Requests *requests) {
 void node_submit(Node *node, const Pb__Request *request, NodeReply reply, void *userdata) {
     Requests *requests = &node->requests;
     Pb__Result result = PB__RESULT__INIT;
-    if (!request_check(request, &result)) {
+    if (!request_check(request, &result) || !request_check_level(node->state, request, &result)) {
         reply_later(node, reply, userdata, &result);
         g_free(result.message);
     } else if (requests->unsent_bytes > WAITING_BYTES &&

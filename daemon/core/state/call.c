@@ -21,6 +21,7 @@ static bool (*const ops[])(Call *call, const Pb__Op *op) = {
     [PB__OP__TYPE__LEADER_TRANSFER] = op_leader_transfer,
     [PB__OP__TYPE__MEMBER_REMOVE] = op_member_remove,
     [PB__OP__TYPE__MEMBER_DRAIN] = op_member_drain,
+    [PB__OP__TYPE__KEY_ROTATE] = op_key_rotate,
 };
 
 bool call_knows(const Call *call, const Password *password) {

@@ -104,6 +104,8 @@ static bool check_op(const Pb__Op *op, Pb__Result *result) {
             return check_path(op, result);
         return op->kind == PB__KIND__COUNTER ? check_name(op->kind, op->name, result)
                                              : check_queue(op, result);
+    case PB__OP__TYPE__KEY_ROTATE:
+        return op->value.len == sizeof((Rotation){0}).key || refuse(INVALID, "That is not a cluster key.");
     case PB__OP__TYPE__HOLD_RELEASE:
     case PB__OP__TYPE__LEADER_TRANSFER:
     case PB__OP__TYPE__MEMBER_REMOVE:
@@ -134,4 +136,21 @@ bool request_check(const Pb__Request *request, Pb__Result *result) {
     return size <= LIMIT_TRANSACTION_BYTES ||
            refuse(LIMIT_EXCEEDED, "The transaction has %zu bytes; use at most %d MiB.", size,
                   (int)(LIMIT_TRANSACTION_BYTES / MIB));
+}
+
+static uint32_t op_level(Pb__Op__Type type) {
+    return type == PB__OP__TYPE__KEY_ROTATE ? 2 : 1;
+}
+
+/* A replica stops at a command that it does not know, so none is sent while any member would. */
+bool request_check_level(const State *state, const Pb__Request *request, Pb__Result *result) {
+    uint32_t level = op_level(request->ops[0]->type);
+    if (level == 1)
+        return true;
+    FOREACH_IN_TREE (Member, member, state->members)
+        if (member->profile.level < level)
+            return refuse(CONFLICT,
+                          "%s runs coord %s, which cannot do this. Upgrade or remove that host first.",
+                          member->profile.name, member->profile.version);
+    return true;
 }

@@ -14,6 +14,12 @@ static bool load_head(Loader *loader, const Pb__HeadItem *head) {
     state->cluster = head->cluster;
     state->revision = head->revision;
     state->last_id = head->last_id;
+    state->origin = head->origin;
+    state->rotation = (Rotation){.step = head->key_step, .forced = head->key_forced};
+    if (head->key.len == sizeof state->rotation.key)
+        memcpy(state->rotation.key, head->key.data, head->key.len);
+    else if (head->key_step != 0)
+        return false;
     state->successor = head->successor;
     g_array_append_vals(state->removed, head->removed, head->n_removed);
     g_array_append_vals(state->replaced, head->replaced, head->n_replaced);
@@ -30,6 +36,7 @@ static bool load_member(State *state, const Pb__MemberItem *item) {
     member->nonce = registration->nonce;
     member->profile_serial = registration->serial;
     member->stopping = registration->stopping;
+    member->key_step = registration->key_step;
     member->presence = item->presence;
     member->drained = item->drained;
     member->leaving = item->leaving;

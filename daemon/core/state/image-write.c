@@ -11,6 +11,8 @@ struct Cursor {
     GTree *handled[N_KINDS]; /* names ahead of the walk that it must skip */
     size_t kind;
     char *name; /* the walk has passed this */
+    uint64_t walked_bytes;
+    bool skips_ephemeral;
 };
 
 #define PACK_ITEM(field, FIELD, value)                                                                       \
@@ -18,21 +20,30 @@ struct Cursor {
                              .body_case = PB__ITEM__BODY_##FIELD,                                            \
                              .field = (value)})
 
-static void add_head(Cursor *cursor, const ImagePoint *point) {
-    const State *state = cursor->state;
+static Pb__HeadItem make_head(const State *state, const ImagePoint *point, const Epoch *epoch) {
     Pb__HeadItem head = PB__HEAD_ITEM__INIT;
     head.index = point->index;
     head.term = point->term;
     head.voters = (uint64_t *)point->voters.ids;
     head.n_voters = point->voters.n;
-    head.cluster = state->cluster;
-    head.revision = state->revision;
-    head.last_id = state->last_id;
+    head.origin = state->origin;
+    head.cluster = epoch->cluster;
+    head.revision = epoch->revision;
+    head.last_id = epoch->last_id;
+    return head;
+}
+
+static void add_head(Cursor *cursor, const ImagePoint *point) {
+    State *state = cursor->state;
+    Pb__HeadItem head = make_head(state, point, &(Epoch){state->cluster, state->revision, state->last_id});
     head.successor = state->successor;
     head.removed = (uint64_t *)(void *)state->removed->data;
     head.n_removed = state->removed->len;
     head.replaced = (uint64_t *)(void *)state->replaced->data;
     head.n_replaced = state->replaced->len;
+    head.key_step = state->rotation.step;
+    head.key = (ProtobufCBinaryData){sizeof state->rotation.key, state->rotation.key};
+    head.key_forced = state->rotation.forced;
     g_queue_push_tail(&cursor->items, PACK_ITEM(head, HEAD, &head));
 }
 
@@ -44,6 +55,7 @@ static void add_member(Cursor *cursor, const Member *member) {
     registration.nonce = member->nonce;
     registration.serial = member->profile_serial;
     registration.stopping = member->stopping;
+    registration.key_step = member->key_step;
     registration.profile = profile_encode(&member->profile, &profile);
     Pb__MemberItem item = PB__MEMBER_ITEM__INIT;
     item.registration = &registration;
@@ -111,21 +123,44 @@ static GBytes *pack_object(const Object *object) {
     return PACK_ITEM(object, OBJECT, &item);
 }
 
-Cursor *cursor_open(State *state, const ImagePoint *point) {
+static Cursor *cursor_new(State *state) {
     Cursor *cursor = g_new(Cursor, 1);
     *cursor = (Cursor){.state = state, .name = g_strdup("")};
     g_ptr_array_add(state->cursors, cursor);
+    for (size_t kind = 0; kind < N_KINDS; kind++)
+        cursor->handled[kind] = g_tree_new_full(compare_names, NULL, g_free, NULL);
+    return cursor;
+}
+
+Cursor *cursor_open(State *state, const ImagePoint *point) {
+    Cursor *cursor = cursor_new(state);
     add_head(cursor, point);
     FOREACH_IN_TREE (Member, member, state->members)
         add_member(cursor, member);
-    for (size_t kind = 0; kind < N_KINDS; kind++) {
-        cursor->handled[kind] = g_tree_new_full(compare_names, NULL, g_free, NULL);
+    for (size_t kind = 0; kind < N_KINDS; kind++)
         FOREACH_IN_TREE (Queue, queue, state->queues[kind]) {
             add_holds(cursor, &queue->holders);
             add_holds(cursor, &queue->waiters);
         }
-    }
     return cursor;
+}
+
+Cursor *cursor_open_data(State *state, const ImagePoint *point, const Epoch *epoch) {
+    Cursor *cursor = cursor_new(state);
+    Pb__HeadItem head = make_head(state, point, epoch);
+    cursor->skips_ephemeral = true;
+    g_queue_push_tail(&cursor->items, PACK_ITEM(head, HEAD, &head));
+    if (epoch->founder != 0)
+        add_member(cursor, &(Member){.id = epoch->founder, .profile = *epoch->profile});
+    return cursor;
+}
+
+uint64_t cursor_walked_bytes(const Cursor *cursor) {
+    return cursor->walked_bytes;
+}
+
+static bool is_wanted(const Cursor *cursor, const Object *object) {
+    return object && !(object->ephemeral && cursor->skips_ephemeral);
 }
 
 void cursor_free(Cursor *cursor) {
@@ -148,7 +183,7 @@ void cursors_preserve(State *state, Pb__Kind kind, const char *name, const Objec
             g_tree_lookup(cursor->handled[kind], name))
             continue;
         g_tree_insert(cursor->handled[kind], g_strdup(name), cursor);
-        if (old)
+        if (is_wanted(cursor, old))
             g_queue_push_tail(&cursor->preserved, object_ref(old));
     }
 }
@@ -160,7 +195,8 @@ static int64_t walk(Cursor *cursor, GPtrArray *items, int64_t room_bytes) {
     for (; at && room_bytes > 0; at = g_tree_node_next(at)) {
         object = g_tree_node_value(at);
         room_bytes -= (int64_t)object_size_bytes(object);
-        if (!g_tree_remove(cursor->handled[cursor->kind], object->name))
+        cursor->walked_bytes += object_size_bytes(object);
+        if (!g_tree_remove(cursor->handled[cursor->kind], object->name) && is_wanted(cursor, object))
             g_ptr_array_add(items, pack_object(object));
     }
     g_free(cursor->name);

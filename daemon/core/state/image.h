@@ -14,6 +14,17 @@ typedef struct ImagePoint {
 typedef struct Cursor Cursor;
 
 Cursor *cursor_open(State *state, const ImagePoint *point);
+/* How an image of the data alone continues. A backup has no founder. */
+typedef struct Epoch {
+    uint64_t cluster, revision, last_id;
+    HostId founder;
+    const Profile *profile;
+} Epoch;
+
+/* Without members, holds, ephemeral keys or the cluster key. */
+Cursor *cursor_open_data(State *state, const ImagePoint *point, const Epoch *epoch);
+/* How much of state_size_bytes() it has passed. */
+uint64_t cursor_walked_bytes(const Cursor *cursor);
 /* Takes NULL. */
 void cursor_free(Cursor *cursor);
 GBytes *cursor_next(Cursor *cursor, uint64_t chunk_bytes, bool *ret_last);

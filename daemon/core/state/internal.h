@@ -44,8 +44,6 @@ typedef struct Call {
     Pb__Result result;
 } Call;
 
-/* Both return false, so that an op can end with them. */
-bool result_fail(Pb__Result *result, Pb__Result__Status status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 #define call_fail(call, status, ...) result_fail(&(call)->result, PB__RESULT__STATUS__##status, __VA_ARGS__)
 
 const char *kind_name(Pb__Kind kind);
@@ -84,6 +82,7 @@ bool op_hold_move(Call *call, const Pb__Op *op);
 bool op_leader_transfer(Call *call, const Pb__Op *op);
 bool op_member_remove(Call *call, const Pb__Op *op);
 bool op_member_drain(Call *call, const Pb__Op *op);
+bool op_key_rotate(Call *call, const Pb__Op *op);
 bool call_may_hold(Call *call);
 
 /* ---- Holds ---- */
@@ -115,4 +114,5 @@ void member_register(State *state, const Pb__Registration *registration);
 void member_set_presence(State *state, Member *member, Presence presence);
 void member_start_leaving(State *state, Member *member);
 void member_forget(State *state, Member *member);
+void rotation_advance(State *state);
 void leader_appoint(State *state, const Pb__Appoint *appoint);

@@ -80,6 +80,7 @@ void member_register(State *state, const Pb__Registration *registration) {
 
     member->profile_serial = registration->serial;
     member->stopping = registration->stopping;
+    raise_to(&member->key_step, registration->key_step);
     state->members_changed = true;
     member_set_presence(state, member, PRESENCE_ONLINE);
     if (!profile_equal(&member->profile, &profile)) {

@@ -164,18 +164,20 @@ int state_apply(State *state, GBytes *bytes, uint64_t index, uint64_t now_usec, 
     case PB__COMMAND__BODY_BATCH:
         return apply_batch(state, command->batch, work_limit);
     case PB__COMMAND__BODY_FOUND:
-        state->cluster = command->found->cluster;
+        state->cluster = state->origin = command->found->cluster;
         for (size_t i = 0; i < command->found->n_founders; i++)
             member_register(state, command->found->founders[i]);
         return 0;
     case PB__COMMAND__BODY_REGISTRATION:
         member_register(state, command->registration);
+        rotation_advance(state);
         return 0;
     case PB__COMMAND__BODY_PRESENCE:
         if (command->presence->presence > PRESENCE_OFFLINE)
             return -EPROTONOSUPPORT;
         if ((member = g_tree_lookup(state->members, &command->presence->host)))
             member_set_presence(state, member, command->presence->presence);
+        rotation_advance(state);
         return 0;
     case PB__COMMAND__BODY_EXPIRE:
         apply_expire(state, command->expire);
@@ -192,6 +194,7 @@ int state_apply(State *state, GBytes *bytes, uint64_t index, uint64_t now_usec, 
     case PB__COMMAND__BODY_FORGET:
         if ((member = g_tree_lookup(state->members, &command->forget)))
             member_forget(state, member);
+        rotation_advance(state);
         return 0;
     default:
         return -EPROTONOSUPPORT;

@@ -4,8 +4,8 @@
 
 #include "daemon/core/util.h"
 
-/* The commands that this build can apply. */
-#define STATE_LEVEL 1
+/* The commands that this build can apply. Give a new op the next level in op_level(). */
+#define STATE_LEVEL 2
 #define N_KINDS (PB__KIND__MEMBER + 1)
 
 typedef struct StateHooks {
@@ -18,6 +18,8 @@ typedef struct StateHooks {
 
 struct State {
     uint64_t cluster;
+    uint64_t origin; /* the cluster's first ID, which outlasts recover and restore */
+    Rotation rotation;
     uint64_t revision, last_id;
     HostId successor;                          /* to whom /Leader is being transferred */
     GArray *removed, *replaced;                /* of HostId: the latest former members */
@@ -56,6 +58,10 @@ uint64_t hold_span_usec(const Hold *hold);
 
 /* Checks what can be checked without the state. On false, the caller frees result->message. */
 bool request_check(const Pb__Request *request, Pb__Result *result);
+/* Likewise, that every member's build can apply the request. */
+bool request_check_level(const State *state, const Pb__Request *request, Pb__Result *result);
+/* Returns false, so that a check can end with it. */
+bool result_fail(Pb__Result *result, Pb__Result__Status status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 void object_unref(Object *object);
 uint64_t object_size_bytes(const Object *object);

@@ -84,6 +84,7 @@ typedef struct Profile {
     Role role;
     uint64_t machine; /* a hash of the machine ID */
     uint32_t level;   /* the newest commands that its build can apply */
+    char version[32];
 } Profile;
 
 typedef enum Presence {
@@ -102,6 +103,7 @@ typedef struct Member {
     bool stopping; /* its daemon is on its way down */
 
     uint64_t joined_revision;
+    uint64_t key_step; /* the last of Rotation.step that it has carried out */
     uint64_t incarnation, nonce, profile_serial;
     uint64_t last_sequence; /* of its requests */
     GQueue results;         /* of GBytes: the packed results up to last_sequence that it may still need */
@@ -111,6 +113,22 @@ typedef struct Member {
     uint64_t silent_usec;   /* when this replica saw it stop being online */
     uint64_t revoked_index; /* the last entry that revoked one of its holds, or made it leave */
 } Member;
+
+typedef enum KeyPhase {
+    KEY_PHASE_SETTLED, /* only the new key counts */
+    KEY_PHASE_ACCEPT,  /* the old key is in use, and the new one is accepted */
+    KEY_PHASE_USE,     /* the other way round */
+    N_KEY_PHASES,
+} KeyPhase;
+
+/* The latest rotation of the cluster key. */
+typedef struct Rotation {
+    uint64_t step; /* counts the phases; 0 if there has been none */
+    uint8_t key[32];
+    bool forced; /* it does not wait for offline hosts */
+} Rotation;
+
+KeyPhase rotation_phase(const Rotation *rotation);
 
 typedef enum EventType {
     EVENT_CREATED, /* keys and counters; for locks and elections, the record of a password */
@@ -144,6 +162,7 @@ typedef struct Event {
 const char *event_type_name(EventType type);
 
 uint64_t state_revision(const State *state);
+const Rotation *state_rotation(const State *state);
 uint64_t state_size_bytes(const State *state);
 /* Equal on all replicas that have applied the same entries. */
 uint64_t state_digest(const State *state);

@@ -1,5 +1,6 @@
 #include "tests/bench/load.h"
 
+#include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,10 +27,8 @@ int64_t now_nsec(void) {
 }
 
 int must(int r, const char *what) {
-    if (r < 0) {
-        fprintf(stderr, "%s: %s\n", what, g_strerror(-r));
-        exit(EXIT_FAILURE);
-    }
+    if (r < 0)
+        errx(EXIT_FAILURE, "%s: %s", what, g_strerror(-r));
     return r;
 }
 
@@ -76,8 +75,10 @@ static sd_bus *connect_directly(sd_bus *system) {
     g_autoptr(sd_bus_message) reply = NULL;
     sd_bus *direct;
     int fd;
-    must(sd_bus_call_method(system, SERVICE, "/Cluster", "org.coord.Cluster", "Connect", NULL, &reply, ""),
-         "Cluster.Connect");
+    sd_bus_error error = SD_BUS_ERROR_NULL;
+    if (sd_bus_call_method(system, SERVICE, "/Cluster", "org.coord.Cluster", "Connect", &error, &reply, "") <
+        0)
+        errx(EXIT_FAILURE, "No direct connection: %s", error.message);
     must(sd_bus_message_read(reply, "h", &fd), "Reading the socket");
     fd = must(fcntl(fd, F_DUPFD_CLOEXEC, 3), "Copying the socket");
     must(sd_bus_new(&direct), "Making a connection");

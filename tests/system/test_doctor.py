@@ -6,7 +6,8 @@ from rig import wait_until
 
 def findings(host):
     result = host.ctl("doctor", "--json=short", check=False, user="bob")
-    assert result.returncode == (1 if result.json() else 0) and all(finding["fix"] for finding in result.json())
+    assert result.returncode == (1 if result.json() else 0)
+    assert all(finding["fix"] for finding in result.json())
     return {finding["id"]: finding["cause"] for finding in result.json()}
 
 
@@ -59,7 +60,8 @@ def test_metrics(make_loopback):
     wait_until(lambda: "\ncoord_failures_tolerated 1\n" in cluster[0].ctl("metrics").stdout)
     samples = [line for line in cluster[0].ctl("metrics").stdout.splitlines() if not line.startswith("#")]
     labels = r'(\{name="a\\"b\\\\c",id="[0-9a-f]{16}"\})?'
-    assert [line for line in samples if not re.fullmatch(rf"coord_[a-z_]+{labels} \d+(\.\d{{6}})?", line)] == []
+    for line in samples:
+        assert re.fullmatch(rf"coord_[a-z_]+{labels} \d+(\.\d{{6}})?", line)
     assert len({line.split()[0] for line in samples}) == len(samples)
     assert {"coord_online 1", "coord_is_leader 1", "coord_diverged 0"} <= set(samples)
     assert sum(line.startswith("coord_member_online") and line.endswith(" 1") for line in samples) == 3

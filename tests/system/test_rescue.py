@@ -76,7 +76,8 @@ def test_a_backup_under_load_is_one_instant_and_restores_on_a_new_cluster(make_c
     new.run("coordctl restore --yes - </share/b")
     assert_filled(new)
     assert new.ctl("get", "/a").text == new.ctl("get", "/z").text
-    assert new.ctl("get", "/gone", check=False).returncode == 1 and new.ctl("holds", "--json=short").json() == []
+    assert new.ctl("get", "/gone", check=False).returncode == 1
+    assert new.ctl("holds", "--json=short").json() == []
 
 
 @pytest.mark.parametrize("damage, reason", [
@@ -123,7 +124,8 @@ def test_o9_rotation_waits_for_an_absent_host_and_shuts_out_a_removed_one(make_c
     assert h1.ctl("key", "show").text == cluster.key
     assert "rotation" in [finding["id"] for finding in h1.ctl("doctor", "--json=short", check=False).json()]
     absent.start_daemon()
-    wait_until(lambda: not any(m["key_behind"] for m in h1.status()["members"]) and not h1.status()["rotating"])
+    wait_until(lambda: not h1.status()["rotating"])
+    wait_until(lambda: not any(member["key_behind"] for member in h1.status()["members"]))
     second = h3.ctl("key", "show").text
     assert second != cluster.key and absent.ctl("key", "show").text == second
     assert "different cluster key" in removed.ctl("join", input=cluster.key, check=False).stderr

@@ -34,7 +34,6 @@ struct Net {
     GPtrArray *dials;
     GPtrArray *beacons;                      /* of Input: all that were ever sent */
     uint64_t cut_usec[HOSTS_MAX][HOSTS_MAX]; /* since when, plus one; 0 if packets pass */
-    void (*tap)(Host *from, Host *to, const uint8_t *frame, size_t size);
 };
 
 static void end_drop_frames(End *end) {
@@ -183,8 +182,6 @@ static void on_send(void *userdata, LinkId link, Lane lane, const uint8_t *frame
     if (!end)
         return;
     world_absorb(world, frame, size);
-    if (world->net->tap)
-        world->net->tap(host, end->other->host, frame, size);
     transmit(end->other, lane, input_new(deliver_frame, end->other->id, frame, size));
 }
 
@@ -371,8 +368,4 @@ LinkId net_link(const Host *from, const Host *to) {
             return end->id;
     }
     return 0;
-}
-
-void net_tap(World *world, void (*tap)(Host *from, Host *to, const uint8_t *frame, size_t size)) {
-    world->net->tap = tap;
 }

@@ -27,5 +27,3 @@ void net_move(Host *host, const Address *address);
 void net_replay_beacon(Host *to);
 /* One host's open link to the other, as the receiver numbers it, or 0. */
 LinkId net_link(const Host *from, const Host *to);
-/* From now on `tap` sees each frame that is sent. */
-void net_tap(World *world, void (*tap)(Host *from, Host *to, const uint8_t *frame, size_t size));

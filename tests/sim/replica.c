@@ -96,7 +96,11 @@ void replica_check(Host *host) {
             world_note_delicate(host);
     }
     if (now.applied_index != before.applied_index || host->skipped_events) {
-        ledger_add_digest(host);
+        /* A node with work left over may be halfway through an entry. */
+        if (host->flush_due_usec > host_clock(host))
+            ledger_add_digest(host);
+        else
+            tally("log: applying took several flushes");
         if (host->skipped_events || random_percent(world, 1))
             model_check_replica(host);
         host->skipped_events = false;

@@ -121,8 +121,13 @@ static void run_harmless(World *world, Workload *workload, Faults *faults) {
     }
     tally("run: calm");
     uint64_t term = ledger_term(world->ledger);
+    bool by_witness = false;
+    FOREACH_HOST (host, world)
+        by_witness |= host_is_sequencer(host) && host->config.profile.role == ROLE_WITNESS;
     world_run(world, 2 * SEC);
-    REQUIRE(world, ledger_term(world->ledger) == term, "P6: the sequencer is displaced in calm weather");
+    /* A witness hands the log over as soon as it can. */
+    REQUIRE(world, ledger_term(world->ledger) == term || by_witness,
+            "P6: the sequencer is displaced in calm weather");
 }
 
 static uint64_t running_ids(World *world) {
@@ -245,7 +250,7 @@ static uint64_t count_disk_operations(World *world) {
 }
 
 static uint64_t hash_changes(World *world) {
-    uint64_t hash = ledger_revision(world->ledger);
+    uint64_t hash = ledger_revision(world->ledger) * 31 + ledger_term(world->ledger);
     FOREACH_HOST (host, world)
         hash = (hash * 31 + host->voters) * 31 + host->life;
     return hash;

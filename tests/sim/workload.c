@@ -8,6 +8,7 @@
 #define OPS_MAX 4
 #define LIVE_OWNERS_MAX 24
 #define WATCHERS_MAX 6
+#define FLOODS_MAX 3
 
 /* Few names, so that clients collide. "/a-b" sorts between "/a" and its children. */
 static const char *const keys[] = {"/a",     "/a",   "/a/x", "/a/x", "/a/y",
@@ -115,6 +116,15 @@ static void count(Draft *draft) {
     }
 }
 
+/* More than a replica applies in one flush, so that other things happen while an entry is half applied. */
+static void flood(Draft *draft) {
+    static char name[LIMIT_NAME_BYTES + 1];
+    memset(name, 'f', LIMIT_NAME_BYTES);
+    if (draft->workload->n_floods++ < FLOODS_MAX)
+        for (uint64_t n = random_between(draft->world, 100, 400); n > 0; n--)
+            CALL(draft->host, COUNTER_ADD, .name = name, .number = 1);
+}
+
 static void reserve_ids(Draft *draft) {
     add_op(draft, OP(ID_RESERVE, .number = random_scale(draft->world, 1, 1000)));
 }
@@ -216,23 +226,11 @@ static const struct {
     unsigned weight;
     bool by_operator;
 } activities[] = {
-    {count, 40},
-    {change_key, 40},
-    {transact, 15},
-    {reserve_ids, 10},
-    {acquire, 40},
-    {read_state, 25},
-    {renew, 8},
-    {set_hold_value, 4},
-    {set_password, 5},
-    {delete_object, 4},
-    {watch, 8},
-    {abandon, 5},
-    {break_hold, 6, true},
-    {move_hold, 5, true},
-    {transfer_leader, 5, true},
-    {drain, 3, true},
-    {remove_member, 3, true},
+    {count, 40},       {change_key, 40},         {transact, 15},       {reserve_ids, 10},
+    {acquire, 40},     {read_state, 25},         {renew, 8},           {set_hold_value, 4},
+    {set_password, 5}, {delete_object, 4},       {watch, 8},           {abandon, 5},
+    {flood, 2},        {break_hold, 6, true},    {move_hold, 5, true}, {transfer_leader, 5, true},
+    {drain, 3, true},  {remove_member, 3, true},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(activities) <= WORKLOAD_ACTIVITIES_MAX);
 
@@ -318,6 +316,7 @@ static void tick(void *object, uint64_t unused) {
 void workload_start(Workload *workload, World *world, bool gentle) {
     *workload = (Workload){.world = world, .gentle = gentle};
     workload->interval_usec = random_scale(world, 8 * MSEC, 128 * MSEC);
+    workload->n_floods = random_percent(world, 15) ? 0 : FLOODS_MAX;
     workload->stranger_percent = random_percent(world, 50) ? 0 : 20;
     workload->value_max_bytes = random_percent(world, 10) ? 32 * KIB : 200;
     for (size_t i = 0; i < G_N_ELEMENTS(activities); i++) {

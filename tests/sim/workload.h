@@ -13,7 +13,7 @@ typedef struct Workload {
     unsigned weights[WORKLOAD_ACTIVITIES_MAX], total_weight;
     unsigned stranger_percent; /* of callers that have no rights but passwords */
     uint64_t value_max_bytes;
-    size_t n_owners_seen;
+    size_t n_owners_seen, n_floods;
 } Workload;
 
 void workload_start(Workload *workload, World *world, bool gentle);

@@ -77,6 +77,35 @@ static void limits_can_be_reached_but_not_passed(void **state) {
     }
 }
 
+static void keep_status(void *status, const Pb__Result *result) {
+    *(Pb__Result__Status *)status = result->status;
+}
+
+static void one_request_may_change_only_so_many_keys(void **state) {
+    Host *h = given_cluster(1)->hosts;
+    g_autoptr(GString) path = g_string_new("");
+    while (path->len < LIMIT_PATH_BYTES)
+        g_string_append(path, "/a");
+    Pb__Op ops[3], *pointers[3];
+    char *names[3];
+    for (size_t i = 0; i < 3; i++) {
+        path->str[1] = (char)('a' + i);
+        ops[i] = OP(KEY_SET, .name = names[i] = g_strdup(path->str));
+        pointers[i] = &ops[i];
+    }
+    Pb__Request request = PB__REQUEST__INIT;
+    request.ops = pointers;
+    request.n_ops = 3;
+    request.may_write = true;
+    Pb__Result__Status status = STATUS(OK);
+
+    node_submit(h->node, &request, keep_status, &status);
+    AWAIT(h->world, SEC, status == STATUS(LIMIT_EXCEEDED));
+    assert_null(state_object(node_state(h->node), PB__KIND__KEY, "/a"));
+    for (size_t i = 0; i < 3; i++)
+        g_free(names[i]);
+}
+
 static void a_full_store_refuses_growth_but_not_deletion(void **state) {
     World *world = given_hosts(1);
     Host *h = world->hosts;
@@ -106,6 +135,23 @@ static void garbage_costs_the_link_and_nothing_else(void **state) {
     }
     assert_true(owner->running);
     assert_int_equal(h[0].status.term, term);
+}
+
+static void hosts_of_another_cluster_or_version_are_named_and_kept_out(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    Pb__Hello hello = PB__HELLO__INIT;
+    hello.version = 99;
+    hello.host = h[1].id;
+    hello.cluster = h[0].status.cluster + 1;
+
+    inject_message(&h[1], &h[0], &MESSAGE(hello, HELLO, &hello));
+    assert_int_equal(net_link(&h[1], &h[0]), 0);
+    NodeStatus status = node_status(h[0].node);
+    assert_memory_equal(status.foreign.ip, h[1].address.ip, sizeof status.foreign.ip);
+    assert_memory_equal(status.incompatible.ip, h[1].address.ip, sizeof status.incompatible.ip);
+    assert_int_equal(status.cluster, h[0].status.cluster);
+    assert_int_equal(increment(&h[1]), 1);
 }
 
 /* The encoding lets every field be absent. */
@@ -205,8 +251,10 @@ int main(void) {
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(senseless_requests_are_refused),
         cmocka_unit_test(limits_can_be_reached_but_not_passed),
+        cmocka_unit_test(one_request_may_change_only_so_many_keys),
         cmocka_unit_test(a_full_store_refuses_growth_but_not_deletion),
         cmocka_unit_test(garbage_costs_the_link_and_nothing_else),
+        cmocka_unit_test(hosts_of_another_cluster_or_version_are_named_and_kept_out),
         cmocka_unit_test(messages_with_nothing_in_them_are_harmless),
         cmocka_unit_test(an_unknown_command_halts_the_replica),
         cmocka_unit_test(damaged_files_are_recognised),

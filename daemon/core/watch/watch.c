@@ -3,7 +3,7 @@
 #include "daemon/core/internal.h"
 
 /* More than one request can cause, so that a watcher that keeps up never has a gap. */
-#define HISTORY_EVENTS 32768
+#define HISTORY_EVENTS 24576
 #define HISTORY_BYTES (32 * MIB)
 
 typedef struct Topic {

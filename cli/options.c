@@ -57,6 +57,10 @@ const OptionInfo option_table[N_OPTIONS] = {
     [OPTION_AFTER_REVISION] = {"after-revision", 0, TAKES_UNSIGNED, "N",
                                "Resume after this revision, without the current state", 0, UINT64_MAX},
     [OPTION_REMOVE] = {"remove", .help = "Remove the password"},
+    [OPTION_NOW] = {"now", .help = "Take effect now, not only from the next boot on"},
+    [OPTION_LEADER] = {"leader", .help = "Run it on the cluster's leader"},
+    [OPTION_ELECTION] = {"election", 0, TAKES_TEXT, "NAME", "Keep it together with the other units of this name"},
+    [OPTION_EVERY] = {"every", 0, TAKES_TIME, "TIME", "The period, counted from the Unix epoch", SEC, 3660 * 86400 * SEC},
 };
 /* clang-format on */
 

@@ -46,6 +46,10 @@ typedef enum Option {
     OPTION_STALE,
     OPTION_AFTER_REVISION,
     OPTION_REMOVE,
+    OPTION_NOW,
+    OPTION_LEADER,
+    OPTION_ELECTION,
+    OPTION_EVERY,
     N_OPTIONS,
 } Option;
 

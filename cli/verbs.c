@@ -41,6 +41,16 @@ const Verb verb_table[] = {
     {"holds", "[NAME]", verb_holds, "List who holds and who waits", O(KIND) | O(STALE)},
     {"break", "NAME", verb_break, "Take a lock or election from its holders", O(KIND) | O(HOLD) | O(YES)},
 
+    {"unit enable", "UNIT...", verb_unit_enable, "Run a service, or each tick of a timer, on one host only",
+     HOLDING | O(NOW) | O(LEADER) | O(ELECTION), .section = "Units and jobs"},
+    {"unit disable", "UNIT...", verb_unit_disable, "Stop and disable a unit here, and make it an ordinary one", O(NOW)},
+    {"unit list", "", verb_unit_list, "List where the units run, and the timers' last runs", O(STALE)},
+    {"unit move", "UNIT [HOST]", verb_unit_move, "Move a service to another host", O(TIMEOUT)},
+    {"unit guard", "GROUP", verb_unit_guard, "What coord's guard units run"},
+    {"unit fence", "GROUP", verb_unit_fence, "What they run when they have ended"},
+    {"once", "NAME", verb_once, "Run a command on one host only in each period",
+     HOLDING | O(EVERY) | O(CONFLICT_EXIT_CODE) | O(COMMAND) | O(VERBOSE), COMMAND_ALWAYS},
+
     {"counter get", "COUNTER", verb_counter_get, "Print a counter", .section = "Counters and IDs"},
     {"counter add", "COUNTER [DELTA]", verb_counter_add, "Add 1, or DELTA, and print the new value", COUNTING},
     {"counter set", "COUNTER NUMBER", verb_counter_set, "Set a counter", COUNTING},
@@ -98,6 +108,8 @@ const Verb *verb_find(char **words, char ***ret_arguments) {
 }
 
 size_t verb_count_arguments(const Verb *verb, bool optional_too) {
+    if (optional_too && g_str_has_suffix(verb->arguments, "..."))
+        return SIZE_MAX;
     size_t count = 0;
     for (const char *p = verb->arguments; *p; p++)
         count += (p == verb->arguments || p[-1] == ' ') && (optional_too || *p != '[');

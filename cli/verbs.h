@@ -14,7 +14,7 @@ typedef int VerbFunction(char **arguments, char **command);
 
 typedef struct Verb {
     const char *name;      /* one word or two */
-    const char *arguments; /* words; the optional ones in brackets */
+    const char *arguments; /* words; the optional ones in brackets, and "..." after one that repeats */
     VerbFunction *run;
     const char *help;
     OptionSet options; /* besides the global ones */
@@ -49,4 +49,6 @@ VerbFunction verb_counter_get, verb_counter_add, verb_counter_set, verb_counter_
 VerbFunction verb_get, verb_set, verb_create, verb_delete, verb_list, verb_stat, verb_txn, verb_passwd;
 VerbFunction verb_watch_leader, verb_watch_members, verb_watch_lock, verb_watch_election, verb_watch_counter,
     verb_watch_key;
+VerbFunction verb_unit_enable, verb_unit_disable, verb_unit_list, verb_unit_move, verb_unit_guard,
+    verb_unit_fence, verb_once;
 VerbFunction verb_help, verb_complete;

@@ -227,6 +227,52 @@ _CMD_ gets these variables:
 *COORD_PATH*
 	The path of the ephemeral key.
 
+# UNITS AND JOBS
+
+*coord-units*(7) describes how such units behave. A _UNIT_ without a suffix is a
+service.
+
+*unit enable* [_OPTION_...] _UNIT_...
+	Makes this host one of those that may run a service, or the job of a timer.
+	Do the same on each of them. It needs root, and changes nothing if any
+	_UNIT_ is refused. *--lease* and *--stop-allowance* are as for *elect*, or for
+	a timer as for *lock*; the allowance is at least 500ms.
+
+	*--now*
+		Does not wait for the next boot. A copy that runs without the hold is
+		stopped.
+
+	*--election*=_NAME_
+		Keeps the services that have this _NAME_ on one host. One that joins later
+		takes the settings of the others.
+
+	*--leader*
+		Runs the service on the cluster's leader, or nowhere.
+
+*unit disable* _UNIT_...
+	Stops and disables the unit on this host, with or without *--now*, and removes
+	the drop-in. It needs root.
+
+*unit list* [*--stale*]
+	Lists the services of the whole cluster with their hosts and standbys, and the
+	timers with the host, time and result of their last runs.
+
+*unit move* _UNIT_ [_HOST_] [*--timeout*=_TIME_]
+	Moves a service and those that share its election to _HOST_, or to the next
+	standby. It waits until they have stopped, in their own time, and prints the
+	new host. It needs *org.coord.manage*.
+
+*unit guard* _GROUP_++
+*unit fence* _GROUP_
+	For the use of _coord-guard@.service_ and _coord-tick@.service_ alone.
+
+*once* _NAME_ *--every*=_TIME_ [_OPTION_...] *--* _CMD_...
+	Runs _CMD_ unless some host has already done so in this period, or an earlier
+	run is still going, or this host is drained. Then it is quiet and exits with
+	0, or with the code given to *-E*. Periods are counted from the Unix epoch, so
+	those of *--every=1d* start at midnight UTC. _CMD_ runs as under *lock*, whose
+	*-c*, *--verbose*, *--lease* and *--stop-allowance* it shares.
+
 # COUNTERS AND IDS
 
 A counter is a signed 64-bit number, and reads 0 until it is written. It never

@@ -276,8 +276,8 @@ org.coord.override
 	The option force, and Break.
 
 org.coord.manage
-	Transfer, the administration of /Cluster, and locks and elections whose names
-	start with "coord.".
+	Transfer, the administration of /Cluster, and changes to locks, elections,
+	counters and keys whose names start with "coord.", such as /coord.timer/a.
 
 Rules can look up the details "kind" (lock, election, counter, key, id or cluster)
 and "name" (for a key, its first component; for the cluster, the method). A yes

@@ -16,4 +16,14 @@ foreach name, values : daemon_units
   )
 endforeach
 
+foreach name : ['coord-guard@.service', 'coord-tick@.service']
+  configure_file(
+    input: name + '.in',
+    output: name,
+    configuration: {'BINDIR': prefix / get_option('bindir')},
+    install_dir: unit_dir,
+  )
+endforeach
+install_data('coord-candidate@.target', 'coord-leader.service', 'coord-leader.target', install_dir: unit_dir)
+
 install_data('coord.sysusers', rename: 'coord.conf', install_dir: prefix / 'lib/sysusers.d')

@@ -18,7 +18,7 @@ static const char *unified_mount(void) {
     return NULL;
 }
 
-char *cgroup_create(void) {
+char *cgroup_own(void) {
     const char *mount = unified_mount();
     g_autofree char *membership = NULL;
     if (!mount || !g_file_get_contents("/proc/self/cgroup", &membership, NULL, NULL))
@@ -27,13 +27,16 @@ char *cgroup_create(void) {
     g_auto(GStrv) lines = g_strsplit(membership, "\n", -1);
     for (char **line = lines; *line; line++) {
         /* A path with ".." lies outside our cgroup namespace. */
-        if (!g_str_has_prefix(*line, "0::/") || strstr(*line, "/.."))
-            continue;
-        g_autofree char *cgroup = g_strdup_printf("%s%s/coord-guard-XXXXXX", mount, *line + strlen("0::"));
-        if (g_mkdtemp_full(cgroup, 0755))
-            return g_steal_pointer(&cgroup);
+        if (g_str_has_prefix(*line, "0::/") && !strstr(*line, "/.."))
+            return g_strconcat(mount, *line + strlen("0::"), NULL);
     }
     return NULL;
+}
+
+char *cgroup_create(void) {
+    g_autofree char *own = cgroup_own();
+    g_autofree char *cgroup = own ? g_strconcat(own, "/coord-guard-XXXXXX", NULL) : NULL;
+    return cgroup && g_mkdtemp_full(cgroup, 0755) ? g_steal_pointer(&cgroup) : NULL;
 }
 
 static bool write_digit(const char *cgroup, const char *file, char digit) {

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+/* The folder of this process's cgroup, to g_free(), or NULL. */
+char *cgroup_own(void);
 /* The new cgroup's folder, to g_free(), or NULL where we may not make one. */
 char *cgroup_create(void);
 /* These take NULL. */

@@ -151,8 +151,7 @@ static int check_op(Call *call, const Pb__Op *op) {
     }
     if (call->options.force && polkit_require(call, ACTION_OVERRIDE, kind, name) == ACCESS_PENDING)
         return ACCESS_PENDING;
-    if ((op->kind == PB__KIND__LOCK || op->kind == PB__KIND__ELECTION) &&
-        g_str_has_prefix(name, RESERVED_PREFIX))
+    if (g_str_has_prefix(name, RESERVED_PREFIX))
         return polkit_require(call, ACTION_MANAGE, kind, name);
     if (call->options.force)
         return ACCESS_GRANTED;

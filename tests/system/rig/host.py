@@ -100,6 +100,14 @@ class Host(Peer):
     def unit_property(self, unit: str, name: str) -> str:
         return self.systemctl("show", "--value", "--property", name, unit).text
 
+    def signal_process(self, pid: object, name: str) -> None:
+        """By the host's own number for it. PID 1 can only be signalled from outside."""
+        if str(pid) == "1":
+            os.kill(self._init_pid, signal.Signals[f"SIG{name}"])
+        else:
+            assert int(str(pid)) > 1
+            self.run("kill", f"-{name}", pid)
+
     def journal(self, *options: str) -> str:
         """Of all boots. It also works while the host is down or paused."""
         return subprocess.run(["journalctl", "--directory", self.directory / "upper/var/log/journal",

@@ -177,6 +177,17 @@ static void receive_proposal(Node *node, HostId from, const Pb__Proposal *propos
         founding->answer_to = from;
 }
 
+/* Only a founder that has accepted the entry knows that it is a voter. Any majority of them must have one
+ * such host in it, or nobody would ever stand for election. */
+static bool founders_have_accepted(const Founding *founding) {
+    Voters voters = {0};
+    size_t count = 0;
+    read_command(bytes_borrow(founding->proposal), &voters);
+    for (size_t i = 0; i < voters.n; i++)
+        count += ids_have(founding->answers, voters.ids[i]);
+    return count > voters.n / 2;
+}
+
 static void receive_pledge(Node *node, HostId from, const Pb__Pledge *pledge) {
     Founding *founding = &node->founding;
     Ballot promised = ballot_decode(pledge->promised), accepted = ballot_decode(pledge->accepted);
@@ -196,7 +207,8 @@ static void receive_pledge(Node *node, HostId from, const Pb__Pledge *pledge) {
         !ids_have(founding->answers, node->raft.self))
         return;
     if (founding->accepting) {
-        found(node, founding->proposal);
+        if (founders_have_accepted(founding))
+            found(node, founding->proposal);
     } else if (founding->proposal || (founding->proposal = choose_founders(node))) {
         founding->accepting = true;
         propose(node);

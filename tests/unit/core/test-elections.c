@@ -109,6 +109,21 @@ static void four_hosts_split_in_half_found_nothing(void **state) {
     AWAIT(world, 5 * SEC, owners_leader(world) && all_name(world, owners_leader(world)));
 }
 
+static void observers_found_no_cluster_that_its_voter_has_not_heard_of(void **state) {
+    World *world = given_hosts(3);
+    Host *h = world->hosts;
+    h[0].config.profile.role = h[1].config.profile.role = ROLE_OBSERVER;
+    FOREACH_HOST (host, world)
+        host_start(host);
+    AWAIT(world, SEC, net_link(&h[0], &h[2]));
+    disk_stall(&h[2], SEC, false);
+    world_run(world, 900 * MSEC);
+
+    host_kill(&h[2]);
+    host_start(&h[2]);
+    AWAIT(world, 20 * SEC, owners_leader(world));
+}
+
 static void one_cut_link_is_relayed(void **state) {
     World *world = given_cluster(3);
     Host *h = world->hosts;
@@ -183,6 +198,7 @@ int main(void) {
         cmocka_unit_test(a_newer_log_beats_priority),
         cmocka_unit_test(a_minority_neither_leads_nor_serves),
         cmocka_unit_test(four_hosts_split_in_half_found_nothing),
+        cmocka_unit_test(observers_found_no_cluster_that_its_voter_has_not_heard_of),
         cmocka_unit_test(one_cut_link_is_relayed),
         cmocka_unit_test(a_failover_keeps_the_links_between_the_survivors),
         cmocka_unit_test(a_transfer_moves_the_lead_and_a_drain_keeps_it_away),

@@ -77,7 +77,7 @@ static Change *add_change(Trial *trial, Pb__Kind kind, const char *name) {
     uint64_t revision = trial->revision + i + 1;
     *change =
         old ? *old : (Change){.kind = kind, .created_revision = revision, .value_hash = XXH3_64bits("", 0)};
-    change->name = strcpy(prediction->names[i], name);
+    change->name = memcpy(prediction->names[i], name, strlen(name) + 1);
     change->type = old ? EVENT_CHANGED : EVENT_CREATED;
     change->revision = revision;
     change->version++;

@@ -290,10 +290,14 @@ static void count_confirmations(Node *node) {
     GArray *confirmations = node->holds.confirmations;
     uint64_t sent_usec = 0;
     size_t n = 0;
-    for (;
-         n < confirmations->len && g_array_index(confirmations, Confirmation, n).index <= node->raft.applied;
-         n++)
-        raise_to(&sent_usec, g_array_index(confirmations, Confirmation, n).sent_usec);
+    /* Not only from the front: a deposed sequencer may have named an index that the log never reaches. */
+    for (size_t i = 0; i < confirmations->len; i++) {
+        const Confirmation *confirmation = &g_array_index(confirmations, Confirmation, i);
+        if (confirmation->index <= node->raft.applied && confirmation->sent_usec >= sent_usec) {
+            sent_usec = confirmation->sent_usec;
+            n = i + 1;
+        }
+    }
     if (n == 0)
         return;
     g_array_remove_range(confirmations, 0, n);

@@ -42,38 +42,45 @@ void reads_renew(Node *node) {
     send_ask(node, true);
 }
 
-static void confirm_queue(Reads *reads, GQueue *queue, uint64_t number, uint64_t index) {
-    while (queue->head) {
-        Pending *pending = queue->head->data;
-        if (pending->number == 0 || pending->number > number)
-            break;
-        pending->index = index;
-        g_queue_push_tail_link(&reads->confirmed, g_queue_pop_head_link(queue));
-    }
+static bool is_covered(const GList *link, uint64_t number) {
+    return link && ((Pending *)link->data)->number != 0 && ((Pending *)link->data)->number <= number;
 }
 
 void reads_confirm(Node *node, const Pb__Confirm *confirm) {
+    Reads *reads = &node->reads;
     const Pb__Ask *ask = confirm->ask;
     if (!ask || ask->nonce != node->identity.nonce || ask->sent_usec > node->now_usec)
         return;
-    confirm_queue(&node->reads, &node->reads.reads, ask->number, confirm->read_index);
-    if (ask->renew) {
-        holds_confirm(node, ask->sent_usec, confirm->renew_index);
-        confirm_queue(&node->reads, &node->reads.renewals, ask->number,
-                      MAX(confirm->read_index, confirm->renew_index));
+    while (is_covered(reads->reads.head, ask->number)) {
+        ((Pending *)reads->reads.head->data)->index = confirm->read_index;
+        g_queue_push_tail_link(&reads->confirmed, g_queue_pop_head_link(&reads->reads));
     }
     node_wake(node);
+    if (!ask->renew)
+        return;
+    holds_confirm(node, ask->sent_usec, confirm->renew_index);
+    /* The entry that it names may never commit, so renewals stay where they are asked for again. */
+    uint64_t index = MAX(confirm->read_index, confirm->renew_index);
+    for (GList *link = reads->renewals.head; is_covered(link, ask->number); link = link->next) {
+        Pending *pending = link->data;
+        pending->index = pending->index == 0 ? index : MIN(pending->index, index);
+    }
 }
 
-void reads_deliver(Node *node) {
-    GQueue *confirmed = &node->reads.confirmed;
+static void deliver_queue(Node *node, GQueue *queue) {
     Pb__Result result = PB__RESULT__INIT;
     result.revision = node->state->revision;
-    while (confirmed->head && ((Pending *)confirmed->head->data)->index <= node->raft.applied) {
-        Pending *pending = g_queue_pop_head(confirmed);
+    for (Pending *pending; (pending = g_queue_peek_head(queue)) && pending->index != 0 &&
+                           pending->index <= node->raft.applied;) {
+        g_queue_pop_head(queue);
         pending->reply(pending->userdata, &result);
         pending_free(pending);
     }
+}
+
+void reads_deliver(Node *node) {
+    deliver_queue(node, &node->reads.confirmed);
+    deliver_queue(node, &node->reads.renewals);
 }
 
 void reads_flush(Node *node) {

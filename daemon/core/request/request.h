@@ -37,8 +37,8 @@ void requests_deliver(Node *node);
 void requests_flush(Node *node);
 
 typedef struct Reads {
-    GQueue reads, renewals; /* of Pending, not yet confirmed */
-    GQueue confirmed;       /* of Pending */
+    GQueue reads, confirmed; /* of Pending, before and after the sequencer's answer */
+    GQueue renewals;         /* of Pending, either way */
     uint64_t last_ask;
     uint64_t resend_usec, epoch;
 } Reads;

@@ -73,6 +73,31 @@ static void rule_3_a_renewal_does_not_count_past_a_revocation(void **state) {
     assert_true(owner->status.deadline_usec <= broken_usec + SEC);
 }
 
+static void rule_3_a_confirmation_that_names_a_lost_entry_holds_up_no_other(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    Owner *lasting = hold(&h[2], "lasting", LEASE(3 * SEC));
+    hold(&h[2], "brief", LEASE(200 * MSEC));
+    /* The sequencer's log grows, with the brief hold's expiry last, but none of it leaves the host. */
+    static uint8_t value[64 * KIB];
+    h[1].bytes_per_msec = h[2].bytes_per_msec = 1;
+    for (unsigned i = 0; i < 20; i++) {
+        CALL(&h[0], KEY_SET, .name = "/large", .value = {sizeof value, value});
+        world_run(world, MSEC);
+    }
+    host_stall(&h[2], 300 * MSEC);
+    world_run(world, SEC);
+    Call *renewal = call_renew(&h[2]);
+    world_run(world, 10 * MSEC);
+
+    host_power_off(&h[0]);
+    net_reset(&h[0], &h[1]);
+    net_reset(&h[0], &h[2]);
+    h[1].bytes_per_msec = h[2].bytes_per_msec = 100 * KIB;
+    ALWAYS(world, 10 * SEC, lasting->running);
+    assert_true(renewal->answered && renewal->status == STATUS(OK));
+}
+
 static void rule_4_a_silent_hosts_hold_ends_after_lease_and_allowance(void **state) {
     World *world = given_cluster(3);
     Host *h = world->hosts;
@@ -261,6 +286,7 @@ int main(void) {
         cmocka_unit_test(rule_2_the_deadline_counts_from_the_sending_of_the_renewal),
         cmocka_unit_test(rule_3_a_renewal_does_not_count_past_an_uncommitted_expiry),
         cmocka_unit_test(rule_3_a_renewal_does_not_count_past_a_revocation),
+        cmocka_unit_test(rule_3_a_confirmation_that_names_a_lost_entry_holds_up_no_other),
         cmocka_unit_test(rule_4_a_silent_hosts_hold_ends_after_lease_and_allowance),
         cmocka_unit_test(rule_4_repeated_elections_do_not_keep_a_dead_hosts_hold),
         cmocka_unit_test(rule_4_a_host_that_is_on_record_as_silent_is_not_confirmed),

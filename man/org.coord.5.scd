@@ -13,6 +13,7 @@ org.coord._NAME_. Any host serves any call. The files org.coord.\*.xml in
 Properties are this host's view. Methods that read are confirmed by a majority,
 unless they are given *stale*. The calls of one connection take effect in the
 order sent, so they may be pipelined; one that waits for a lock holds up no other.
+A call may be dropped if its caller disconnects without waiting for the answer.
 
 Locks, elections and counters exist on demand. A name of letters, digits and
 underscores stands as it is, as in /Lock/db\_backup. Any other is under

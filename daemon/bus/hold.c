@@ -73,6 +73,14 @@ void start_release(Call *call) {
     node_hold_release(call->bus->node, call->number, call_done, call);
 }
 
+/* After a freeze, a call may be served before the node has seen the time. */
+static HoldStatus holding_status_now(const Holding *holding) {
+    HoldStatus status = holding->status;
+    if (status.state != HOLD_WAITING && !holding_is_held(holding))
+        status.state = HOLD_LOST;
+    return status;
+}
+
 static void start_attach(Call *call) {
     Holding *holding = holding_find(call->bus, call->number);
     if (!holding) {
@@ -85,10 +93,9 @@ static void start_attach(Call *call) {
         return;
     }
     holding_attach(holding, call->client);
-    const HoldStatus *status = &holding->status;
-    holding->told = *status;
-    call_reply(call, "sttb", hold_state_name(status->state), status->token, status->deadline_usec,
-               status->asked);
+    holding->told = holding->status;
+    HoldStatus status = holding_status_now(holding);
+    call_reply(call, "sttb", hold_state_name(status.state), status.token, status.deadline_usec, status.asked);
 }
 
 CALL_HANDLER(method_wait) {
@@ -140,7 +147,7 @@ static HoldStatus hold_status(const Bus *bus, uint64_t id, const Hold *hold) {
     const Holding *holding = holding_find(bus, id);
     HoldStatus status = {.state = HOLD_LOST};
     if (holding)
-        return holding->status;
+        return holding_status_now(holding);
     if (node_hold_status(bus->node, id, &status) || !hold)
         return status;
     if (!hold->revoked && hold->host != node_status(bus->node).host)

@@ -5,6 +5,11 @@
 /* Longer than a failover at the default lease. */
 #define VACANCY_WAIT_USEC (2 * SEC)
 
+NodeLeader leader_now(const Bus *bus) {
+    NodeLeader leader = node_leader(bus->node);
+    return leader.is_local && leader.deadline_usec <= boottime_usec() ? (NodeLeader){0} : leader;
+}
+
 static const char *leader_name(const NodeLeader *leader) {
     return leader->member ? leader->member->profile.name : "";
 }
@@ -32,7 +37,7 @@ static int on_vacancy_timeout(sd_event_source *source, uint64_t usec, void *user
 
 static void answer_leader(Call *call, const Pb__Result *result) {
     Bus *bus = call->bus;
-    NodeLeader leader = node_leader(bus->node);
+    NodeLeader leader = leader_now(bus);
     if (!leader.member && !call->repeated && !call->client->gone) {
         call->repeated = true;
         g_queue_push_tail_link(&bus->leaderless, &call->wait_link);
@@ -57,11 +62,7 @@ CALL_HANDLER(method_transfer) {
 static int property_leader(sd_bus *connection, const char *path, const char *interface, const char *property,
                            sd_bus_message *reply, void *userdata, sd_bus_error *error) {
     const Bus *bus = userdata;
-    NodeLeader leader = node_leader(bus->node);
-    /* After a freeze, this may run before the node has seen the time. */
-    if (leader.is_local && leader.deadline_usec <= boottime_usec())
-        leader = (NodeLeader){0};
-
+    NodeLeader leader = leader_now(bus);
     Writer writer = {.message = reply};
     if (g_str_equal(property, "Name"))
         writer_text(&writer, leader_name(&leader));

@@ -69,6 +69,8 @@ void start_release(Call *call);
 
 /* election.c: host, value and token. Returns the winner, if there is one. */
 const Hold *election_write_winner(Writer *writer, const Bus *bus, const char *name);
+/* leader.c: node_leader(), for calls. After a freeze they may be served before the node has seen the time. */
+NodeLeader leader_now(const Bus *bus);
 /* leader.c: name, address and token. */
 void leader_write(Writer *writer, const NodeLeader *leader);
 /* leader.c: lets the calls go on that wait for a leader. */

@@ -104,7 +104,7 @@ static void answer_status(Call *call, const Pb__Result *result) {
     const Bus *bus = call->bus;
     const State *state = bus_state(bus);
     NodeStatus status = node_status(bus->node);
-    NodeLeader leader = node_leader(bus->node);
+    NodeLeader leader = leader_now(bus);
 
     Writer reply = writer_for_reply(call->message);
     writer_open(&reply, 'a', "{sv}");

@@ -1,4 +1,5 @@
 """Locks, elections and ephemeral keys: queues, lifetimes, and restarts."""
+import contextlib
 import signal
 
 import pytest
@@ -259,3 +260,19 @@ def test_a_killed_leader_takes_its_lead_back_but_one_that_resigned_does_not(make
     cluster.cut(leader)
     leader.start_daemon()
     holds_for(lambda: not leader.property("/Leader", "IsLeader"), 0.5)
+
+
+def test_a_daemon_that_was_frozen_admits_the_loss_in_its_first_answers(cluster):
+    leader = cluster.leader()
+    client = Connection(leader)
+    hold, _ = client.call("/Lock/a", "Acquire", {"lease-usec": SECOND})
+    leader.signal_daemon(signal.SIGSTOP)
+    cluster.sequencer(among=cluster.others(leader))
+    Connection(cluster.others(leader)[0]).call("/Lock/a", "Acquire", {})
+    cluster.leader(among=cluster.others(leader))
+    status, attached = client.start("/Cluster", "Status"), client.start(hold, "Attach")
+    client.listen("/Leader")  # once the bus has answered this, both calls wait for the daemon
+    leader.signal_daemon(signal.SIGCONT)
+    assert status.result()["leader"] != leader.name
+    with contextlib.suppress(BusError):  # it may have ended already
+        assert attached.result()[0] == "lost"

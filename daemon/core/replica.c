@@ -93,11 +93,14 @@ void replica_flush(Node *node) {
     if (replica->reloaded || replica->published + 1 < node->history.first) {
         replica->reloaded = false;
         replica->published = node->history.last;
+        identity_look_for_twin(node);
         node->client.event(node->client.userdata, NULL);
     }
     while (replica->published < node->history.last) {
         const Event *event = history_event(&node->history, ++replica->published);
         log_member_event(node, event);
+        if (event->object->kind == PB__KIND__MEMBER)
+            identity_look_for_twin(node);
         node->client.event(node->client.userdata, event);
     }
     history_flush(&node->history);
@@ -114,7 +117,9 @@ void replica_trim(Node *node) {
     if (log_bytes(log, index, applied) <= tail_bytes)
         return;
     uint64_t needless = raft_needless_index(&node->raft);
-    while (log_bytes(log, index, applied) > (index < needless ? tail_bytes : most_bytes))
+    /* What a slow disk has yet to store must stay, and would be walked again at every flush. */
+    while (index < log->stored &&
+           log_bytes(log, index, applied) > (index < needless ? tail_bytes : most_bytes))
         index++;
     log_forget(log, index);
 }

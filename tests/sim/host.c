@@ -237,7 +237,8 @@ static void on_log(void *userdata, int priority, const char *topic, const char *
 }
 
 static void on_halt(void *userdata, NodeHalt why, const char *text) {
-    static const char *const names[] = {"halt: rejoin", "halt: removed", "halt: too old", "halt: stopped"};
+    static const char *const names[] = {"halt: rejoin", "halt: removed", "halt: too old", "halt: restart",
+                                        "halt: stopped"};
     Host *host = userdata;
     TRACE(host, "%s: %s", names[why], text);
     tally(names[why]);

@@ -105,6 +105,13 @@ static bool is_needed(const Node *node) {
     return node->shown.state == NODE_ONLINE && g_tree_nnodes(node->state->members) > 1;
 }
 
+/* It has yet to find out whether its cluster has a majority, or is catching up with one. */
+static bool is_arriving(const Node *node) {
+    HostId self = node->raft.self, sequencer = node->raft.leader;
+    bool has_fellows = state_member(node->state, self) && g_tree_nnodes(node->state->members) > 1;
+    return node->shown.state == NODE_JOINING && (has_fellows || (sequencer != 0 && sequencer != self));
+}
+
 #define refuse(status, ...) result_fail(result, PB__RESULT__STATUS__##status, __VA_ARGS__)
 
 static bool may_refound(const Node *node, uint64_t restore_id, Pb__Result *result) {
@@ -114,7 +121,7 @@ static bool may_refound(const Node *node, uint64_t restore_id, Pb__Result *resul
         return refuse(NOT_CONFIGURED,
                       "This host has no cluster's data. To start from a backup, run 'coordctl "
                       "init' and then 'coordctl restore'.");
-    if (node->halted || node->identity.stopping || !node->journal.awake)
+    if (node->halted || node->identity.stopping || !node->journal.awake || is_arriving(node))
         return refuse(BUSY, "The daemon is starting or stopping. Try again shortly.");
     if (restore_id != 0 && (restore_id != rescue->restore_id || !rescue->restore.complete))
         return refuse(INVALID,

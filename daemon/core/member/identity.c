@@ -83,6 +83,20 @@ void identity_refused(Node *node, Pb__Refusal__Reason reason) {
                   "Joining as a new host.");
 }
 
+/* Machines made from one image may share a name and a machine ID, so the later one looks like this host
+ * after a wipe, and would replace it at its next reboot. We know better, and stop claiming that machine ID.
+ */
+void identity_look_for_twin(Node *node) {
+    const Member *self = state_member(node->state, node->raft.self);
+    if (!self || node->identity.has_twin)
+        return;
+    FOREACH_IN_TREE (Member, member, node->state->members)
+        node->identity.has_twin |=
+            member->profile.machine == node->config.profile.machine && member_is_later_namesake(member, self);
+    if (node->identity.has_twin)
+        register_again(node);
+}
+
 void identity_update(Node *node) {
     Identity *identity = &node->identity;
     identity->registered |= identity_member(node) != NULL;
@@ -103,6 +117,8 @@ static void send_registration(Node *node) {
     registration.nonce = identity->nonce;
     registration.serial = identity->serial;
     registration.profile = profile_encode(&node->config.profile, &profile);
+    if (identity->has_twin)
+        registration.profile->machine = node->raft.self;
     registration.key_step = identity->key_step;
     registration.stopping = identity->stopping;
     registration.kept_holds = (uint64_t *)(void *)kept->data;

@@ -18,6 +18,7 @@ typedef struct Identity {
     uint64_t serial; /* of the registration that the cluster should have */
     bool registered; /* the replica has reached this start's first registration */
     bool stopping;
+    bool has_twin; /* another member has this host's name and machine ID */
     uint64_t key_step, key_step_usec;
     uint64_t register_usec, register_epoch, stop_usec;
     /* Changes whenever what was sent to the sequencer may have been lost. */
@@ -34,6 +35,8 @@ const Member *identity_member(const Node *node);
 bool identity_may_ask(const Node *node);
 bool identity_may_send(const Node *node);
 void identity_refused(Node *node, Pb__Refusal__Reason reason);
+/* The member list may have changed. */
+void identity_look_for_twin(Node *node);
 /* Before anything is delivered or sent, and after. */
 void identity_update(Node *node);
 void identity_flush(Node *node);
@@ -161,6 +164,8 @@ void roster_register(Node *node, HostId from, Pb__Registration *registration);
 /* Makes the log reach every member, and nobody else. */
 void roster_follow(Node *node);
 void roster_run(Node *node);
+/* Whether `member` joined after `old`, with its name and port. */
+bool member_is_later_namesake(const Member *member, const Member *old);
 
 /* How many voters a cluster of this many hosts has. */
 size_t voters_wanted(size_t n_hosts);

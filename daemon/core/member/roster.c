@@ -68,13 +68,18 @@ static Presence judge_presence(Node *node, const Member *member, const Client *c
     return member->presence;
 }
 
+bool member_is_later_namesake(const Member *member, const Member *old) {
+    return member->joined_revision > old->joined_revision &&
+           g_str_equal(member->profile.name, old->profile.name) &&
+           member->profile.addresses[0].port == old->profile.addresses[0].port;
+}
+
 /* A wiped or reinstalled host comes back under a new ID, with its old name and its machine or address. */
 static bool has_come_back(const Node *node, const Member *old) {
     const Profile *was = &old->profile;
     FOREACH_IN_TREE (Member, member, node->state->members) {
         const Profile *is = &member->profile;
-        if (member->joined_revision > old->joined_revision && member->presence == PRESENCE_ONLINE &&
-            g_str_equal(is->name, was->name) && is->addresses[0].port == was->addresses[0].port &&
+        if (member->presence == PRESENCE_ONLINE && member_is_later_namesake(member, old) &&
             (is->machine == was->machine || profile_has_address(is, &was->addresses[0])))
             return true;
     }

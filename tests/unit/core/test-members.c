@@ -1,4 +1,5 @@
 /* Who votes, and hosts that move, leave, or come back as something else. */
+#include "daemon/core/rescue.h"
 #include "tests/unit/core/story.h"
 
 static void the_number_of_voters_follows_the_number_of_hosts(void **state) {
@@ -140,6 +141,59 @@ static void a_copy_on_another_machine_starts_as_a_new_host(void **state) {
     AWAIT(world, 5 * SEC, host_votes(&h[2]));
 }
 
+/* As two machines made from one image, before either had any data. */
+static void a_host_is_not_replaced_by_a_twin_that_it_has_run_beside(void **state) {
+    World *world = given_hosts(3);
+    Host *h = world->hosts, *twin = &h[2];
+    h[0].init = true;
+    twin->config.profile.machine = h[1].config.profile.machine;
+    strcpy(twin->config.profile.name, h[1].config.profile.name);
+    FOREACH_HOST (host, world) {
+        host_start(host);
+        world_run(world, 2 * SEC);
+    }
+    hold(&h[1], "reboot", HOLD_SPEC(.persistent = true));
+    Owner *next = queue_for(twin, "reboot", LEASE(SEC));
+
+    for (unsigned i = 0; i < 2; i++) {
+        host_power_off(&h[1]);
+        ALWAYS(world, 5 * SEC, !next->running);
+        form_cluster(world);
+    }
+    assert_int_equal(h[1].n_halts, 0);
+}
+
+static void note_status(void *userdata, const Pb__Result *result) {
+    *(Pb__Result__Status *)userdata = result->status;
+}
+
+static void a_host_that_has_just_started_does_not_split_its_cluster(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    host_kill(&h[2]);
+    world->weather.delay_usec = 10 * MSEC;
+    host_start(&h[2]);
+
+    /* Each moment up to its being online, with and without a known sequencer. */
+    for (unsigned i = 0; !host_is_online(&h[2]); i++) {
+        assert_in_range(i, 0, 200);
+        BackupPart part;
+        uint64_t restore_id;
+        assert_int_equal(node_backup_next(h[2].node, 0, &part), 0);
+        g_autoptr(GBytes) chunk = part.chunk;
+        assert_true(part.last);
+        assert_int_equal(node_restore_add(h[2].node, 0, g_bytes_get_data(chunk, NULL),
+                                          g_bytes_get_size(chunk), &restore_id),
+                         0);
+
+        Pb__Result__Status recovered = STATUS(OK), restored = STATUS(OK);
+        node_refound(h[2].node, 0, note_status, &recovered);
+        node_refound(h[2].node, restore_id, note_status, &restored);
+        world_run(world, 5 * MSEC);
+        assert_true(recovered != STATUS(OK) && restored != STATUS(OK));
+    }
+}
+
 static void roll_back(World *world, bool restarted_since) {
     Host *h = world->hosts;
     HostId old_id = h[2].id;
@@ -201,6 +255,8 @@ int main(void) {
         cmocka_unit_test(a_wiped_host_cannot_help_to_lose_a_write),
         cmocka_unit_test(a_clone_never_counts_as_a_second_vote),
         cmocka_unit_test(a_copy_on_another_machine_starts_as_a_new_host),
+        cmocka_unit_test(a_host_is_not_replaced_by_a_twin_that_it_has_run_beside),
+        cmocka_unit_test(a_host_that_has_just_started_does_not_split_its_cluster),
         cmocka_unit_test(a_host_that_forgot_what_it_acknowledged_rejoins),
         cmocka_unit_test(a_host_that_forgot_its_last_starts_rejoins),
         cmocka_unit_test(a_host_carries_on_at_a_new_address),

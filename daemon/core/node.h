@@ -225,7 +225,7 @@ typedef struct NodeClient {
     /* Any field has changed; the deadline does about five times per lease. After HOLD_LOST, or once the
      * hold is released or abandoned, there are no more calls. */
     void (*hold_changed)(void *userdata, const HoldStatus *status);
-    /* Each event, in order, once the entry that caused it is applied whole. NULL means that events were
+    /* Each event, in order, once the request that caused it is applied whole. NULL means that events were
      * skipped, at the start or by a snapshot, and anything may have changed. */
     void (*event)(void *userdata, const Event *event);
 } NodeClient;
@@ -247,8 +247,8 @@ void node_submit(Node *node, const Pb__Request *request, NodeReply reply, void *
 /* While `reply` runs with OK, reading node_state() and node_leader() is linearizable. It does not wait for
  * this host's own unanswered requests. */
 void node_read(Node *node, NodeReply reply, void *userdata);
-/* Like node_read(), but by a renewal: with OK, each hold that is still held has a deadline of at least
- * the time of this call plus its lease. */
+/* Like node_read(), but by a renewal: with OK, each hold that it had then, if still held, has a deadline of
+ * at least the time of this call plus its lease. */
 void node_renew(Node *node, NodeReply reply, void *userdata);
 
 /* False if this host has no such hold, or no longer. */

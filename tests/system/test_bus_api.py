@@ -125,7 +125,7 @@ def tour_elections(call, first, second):
     assert call(first, "/Election/a", "Check", token) == [False]
     call(first, "/Election/a", "Break", {})
     assert call(first, "/Election/a", "Get") == ["", "", 0]
-    assert call(first, "/Election/b", "CampaignFd", "", {})[0].startswith("/Hold/")
+    call(first, call(first, "/Election/b", "CampaignFd", "", {})[0], "Release")
 
 
 def tour_data(call, host):
@@ -153,6 +153,39 @@ def tour_data(call, host):
     watch, _ = call(host, "/Keys", "Watch", "/a", {})
     if call.client == "jeepney":
         call(host, watch, "Cancel")
+
+
+def tour_rescue(call, host, spare):
+    """`host` is the only member."""
+    def until_restarted(member, *arguments):
+        old = host.status()["revision"]
+        call(host, "/Cluster", member, *arguments)
+        wait_until(lambda: host.status().get("revision", 0) > old + 1000)  # it jumps to a new epoch
+        host.wait_state()
+
+    old_key = call(host, "/Cluster", "ShowKey")
+    call(host, "/Cluster", "RotateKey", False)
+    wait_until(lambda: call(host, "/Cluster", "ShowKey") != old_key)
+
+    backup, restore, last = 0, 0, False
+    chunks = []
+    while not last:
+        backup, chunk, _, last = call(host, "/Cluster", "ReadBackup", backup, {})
+        chunks.append(bytes(chunk))
+    call(host, "/Counter/n", "Set", 0, {})
+    for chunk in chunks:
+        [restore] = call(host, "/Cluster", "WriteRestore", restore, chunk)
+    until_restarted("Restore", restore)
+    assert call(host, "/Counter/n", "Get") == [-9]
+
+    spare.wait_state("unconfigured")
+    call(spare, "/Cluster", "Join", *call(host, "/Cluster", "ShowKey"), [])
+    wait_until(lambda: [member["role"] for member in host.status()["members"]] == ["voter"] * 2)
+    spare.crash()
+    host.wait_state("no-quorum")
+    until_restarted("Recover")
+    call(host, "/Cluster", "Reset")
+    host.wait_state("unconfigured")
 
 
 @pytest.mark.parametrize("bus", ["dbus-daemon", "dbus-broker"])
@@ -184,6 +217,7 @@ def test_every_method(make_cluster, client, bus):
     wait_until(lambda: "h3" not in members())
     call(h2, "/Cluster", "Leave")
     wait_until(lambda: list(members()) == ["h1"])
+    tour_rescue(call, h1, h2)
 
     methods = {(name, m.attrib["name"]) for name in INTERFACES for m in INTERFACES[name].iter("method")}
     # A watch ends with its connection, so a command has none to cancel.

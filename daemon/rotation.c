@@ -20,6 +20,9 @@ static Membership membership_at(const Membership *now, const Rotation *rotation)
         next.has_accepted = true;
         next.accepted = phase == KEY_PHASE_ACCEPT ? key : now->key;
         next.key = phase == KEY_PHASE_ACCEPT ? now->key : key;
+        /* The key file is out of date now, and must not take over again should this host lose its data. */
+        if (next.origin == KEY_SEED)
+            next.origin = KEY_JOIN;
     }
     if (phase == KEY_PHASE_SETTLED) {
         next.has_accepted = false;

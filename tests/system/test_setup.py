@@ -106,6 +106,22 @@ def test_a_seeded_host_does_not_init_and_can_be_corrected(make_cluster):
         assert h3.ctl("key", "show").text == key
 
 
+def test_a_seeded_host_keeps_a_rotated_key_when_it_loses_its_data(make_cluster):
+    cluster = make_cluster(formed=False)
+    h1, h2, h3 = cluster
+    cluster.form([h1, h2])
+    seed(h3, cluster.key)
+    cluster.settle()
+    rotated = h1.ctl("key", "rotate").text
+    wait_until(lambda: not any(member["key_behind"] for member in h1.status()["members"]))
+
+    h3.stop_daemon()
+    h3.run(f"rm {STATE}/data/vote")
+    h3.start_daemon()
+    assert h3.ctl("key", "show").text == rotated
+    h3.wait_state()
+
+
 def test_a_malformed_seed_stops_a_fresh_host(make_cluster):
     (host,) = make_cluster(1, formed=False)
     host.write("/etc/coord/key", host.ctl("key", "generate").text[:-1], 0o600)

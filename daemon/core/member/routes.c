@@ -89,6 +89,12 @@ void route_relink(Node *node, HostId host) {
 static void deliver(Node *node, Peer *peer, HostId came_by, const Pb__Message *message) {
     bool changed = peer->came_by != came_by;
     peer->came_by = came_by;
+    /* While we hear the sequencer we do not look for a way to it, so take the one that it came by. */
+    if (came_by != 0 && !route_exists(node, peer->host)) {
+        peer->detour = came_by;
+        peer->detour_usec = node->now_usec;
+        changed = true;
+    }
     if (changed)
         node_route_changed(node, peer->host, true);
     node_dispatch(node, peer->host, message);

@@ -139,6 +139,24 @@ static void one_cut_link_is_relayed(void **state) {
     assert_int_equal(h[0].status.term, term);
 }
 
+static void a_host_that_hears_by_a_relay_answers_by_it(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    net_cut(&h[0], &h[2]);
+    world_run(world, 3 * SEC);
+
+    /* A direct link comes up, and fails when only the follower has heard the other's Hello. */
+    net_heal(world);
+    AWAIT(world, 5 * SEC, net_link(&h[0], &h[2]) || net_link(&h[2], &h[0]));
+    net_set_cut(&h[2], &h[0], true);
+    AWAIT(world, 10 * MSEC, !node_peer(h[2].node, h[0].id).relayed);
+    net_cut(&h[0], &h[2]);
+    host_stall(&h[2], 50 * MSEC);
+    net_reset(&h[0], &h[2]);
+    world_run(world, 2 * SEC);
+    assert_int_equal(increment(&h[2]), 1);
+}
+
 static void a_failover_keeps_the_links_between_the_survivors(void **state) {
     World *world = given_hosts(3);
     Host *h = world->hosts;
@@ -200,6 +218,7 @@ int main(void) {
         cmocka_unit_test(four_hosts_split_in_half_found_nothing),
         cmocka_unit_test(observers_found_no_cluster_that_its_voter_has_not_heard_of),
         cmocka_unit_test(one_cut_link_is_relayed),
+        cmocka_unit_test(a_host_that_hears_by_a_relay_answers_by_it),
         cmocka_unit_test(a_failover_keeps_the_links_between_the_survivors),
         cmocka_unit_test(a_transfer_moves_the_lead_and_a_drain_keeps_it_away),
         cmocka_unit_test(slow_disks_cause_no_election_storm),

@@ -152,6 +152,7 @@ void node_dispatch(Node *node, HostId from, const Pb__Message *message) {
 void node_route_changed(Node *node, HostId host, bool reachable) {
     if (host == node->raft.leader || host == node->identity.known_sequencer)
         node->identity.epoch++;
+    catch_up_route_changed(node, host);
     raft_route_changed(&node->raft, host, reachable);
 }
 

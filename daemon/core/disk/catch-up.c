@@ -91,6 +91,11 @@ void catch_up_ack(Node *node, HostId from, const Pb__SnapshotAck *ack) {
     stream->progress_usec = node->now_usec;
 }
 
+/* A part may have been lost, and parts are never sent twice. */
+void catch_up_route_changed(Node *node, HostId host) {
+    g_tree_remove(node->snapshots.streams, &host);
+}
+
 static void abandon(Snapshots *snapshots) {
     state_free(snapshots->loader.state);
     snapshots->loader = (Loader){0};

@@ -51,6 +51,7 @@ void snapshot_flush(Node *node);
 
 void catch_up_part(Node *node, HostId from, uint64_t term, const Pb__SnapshotPart *part);
 void catch_up_ack(Node *node, HostId from, const Pb__SnapshotAck *ack);
+void catch_up_route_changed(Node *node, HostId host);
 void catch_up_flush(Node *node);
 void catch_up_stream_free(void *stream);
 

@@ -129,6 +129,24 @@ static void a_host_that_is_far_behind_gets_a_snapshot_and_keeps_its_hold(void **
     assert_int_equal(increment(&h[2]), 1);
 }
 
+static void a_snapshot_starts_over_as_soon_as_its_link_is_back(void **state) {
+    static uint8_t value[KIB];
+    World *world = given_hosts(3);
+    Host *h = world->hosts;
+    h[0].init = true;
+    h[0].config.snapshot_bytes = 2 * KIB;
+    host_start(&h[0]);
+    AWAIT(world, SEC, host_is_online(&h[0]));
+    for (unsigned i = 0; i < 50; i++)
+        succeeds(CALL(&h[0], KEY_CREATE, .name = "/k", .sequential = true, .value = {sizeof value, value}));
+    h[1].bytes_per_msec = KIB;
+    host_start(&h[1]);
+    AWAIT(world, SEC, disk_count_operations(h[1].disk) > 20);
+
+    net_reset(&h[0], &h[1]);
+    AWAIT(world, 300 * MSEC, host_is_online(&h[1]));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(increments_apply_once_while_sequencers_die),
@@ -139,6 +157,7 @@ int main(void) {
         cmocka_unit_test(a_proof_is_checked_again_when_it_is_applied),
         cmocka_unit_test(a_slow_watcher_gets_a_gap_and_a_quick_one_everything),
         cmocka_unit_test(a_host_that_is_far_behind_gets_a_snapshot_and_keeps_its_hold),
+        cmocka_unit_test(a_snapshot_starts_over_as_soon_as_its_link_is_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

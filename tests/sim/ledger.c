@@ -181,8 +181,11 @@ static void grant(World *world, HoldRecord *hold, const Change *change) {
         if (other == hold || other->ended_revision != 0 || !hold_is_in_queue(other, hold->kind, hold->name))
             continue;
         REQUIRE(world, hold->op || other->token == 0, "P1: a second leader is appointed");
-        int lead =
-            hold->op && !world->queues_reordered ? other->op->hold->priority - hold->op->hold->priority : -1;
+        /* A host that is leaving is passed over, just before its waiters are withdrawn. */
+        bool leaving = hold->op && (other->call->host->may_halt != 0 || other->call->host->id != other->host);
+        int lead = hold->op && !world->queues_reordered && !leaving
+                       ? other->op->hold->priority - hold->op->hold->priority
+                       : -1;
         REQUIRE(world,
                 other->token != 0 || lead < 0 ||
                     (lead == 0 && other->queued_revision > hold->queued_revision),

@@ -120,6 +120,10 @@ static void count(Draft *draft) {
 static void flood(Draft *draft) {
     static char name[LIMIT_NAME_BYTES + 1];
     memset(name, 'f', LIMIT_NAME_BYTES);
+    /* The slowest links would take longer to carry it than any run waits. */
+    FOREACH_HOST (host, draft->world)
+        if (host->bytes_per_msec < KIB)
+            return;
     if (draft->workload->n_floods++ < FLOODS_MAX)
         for (uint64_t n = random_between(draft->world, 100, 400); n > 0; n--)
             CALL(draft->host, COUNTER_ADD, .name = name, .number = 1);

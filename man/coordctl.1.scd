@@ -533,4 +533,4 @@ done
 
 # SEE ALSO
 
-*coordd*(8), *coord.conf*(5), *flock*(1), *busctl*(1)
+*coordd*(8), *coord.conf*(5), *coord-units*(7), *flock*(1), *busctl*(1)

@@ -25,5 +25,10 @@ foreach name : ['coord-guard@.service', 'coord-tick@.service']
   )
 endforeach
 install_data('coord-candidate@.target', 'coord-leader.service', 'coord-leader.target', install_dir: unit_dir)
+install_symlink(
+  'coord-guard@coord-leader.service',
+  pointing_to: '../coord-guard@.service',
+  install_dir: unit_dir / 'coord.service.wants',
+)
 
 install_data('coord.sysusers', rename: 'coord.conf', install_dir: prefix / 'lib/sysusers.d')

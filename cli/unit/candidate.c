@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <syslog.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 /* So many automatic restarts, each within STEADY_USEC of the one before, count as a failure. */
 #define RESTARTS_MAX 3
@@ -28,9 +29,10 @@ typedef struct Candidate {
     Link *campaign; /* closed once it has answered, which spares the bus a signal for each renewal */
     Tenure *tenure;
 
-    char *winner;  /* or NULL while there is none */
-    char *refusal; /* why we could not stand */
+    char *winner;   /* or NULL while there is none */
+    char *obstacle; /* why we could not stand */
     char *said;
+    char *refused, *note_path;
     bool leads, reloading, quitting;
 
     uint64_t started_usec, restarted_usec;
@@ -93,18 +95,14 @@ static int campaign_compose(void *userdata, sd_bus_message *greeting) {
                                  group->stop_allowance_usec, "lease-usec", "t", group->lease_usec);
 }
 
-static void campaign_refused(void *userdata, const sd_bus_error *error) {
-    set_text(&((Candidate *)userdata)->refusal, error->message ?: error->name);
-}
-
 static void campaign_absent(void *userdata, const sd_bus_error *error) {
-    set_text(&((Candidate *)userdata)->refusal, "The daemon is not running.");
+    set_text(&((Candidate *)userdata)->obstacle, "The daemon is not running.");
 }
 
 static bool campaign_answered(void *userdata, sd_bus_message *reply) {
     Candidate *candidate = userdata;
     if (sd_bus_message_is_method_error(reply, NULL)) {
-        campaign_refused(candidate, sd_bus_message_get_error(reply));
+        set_text(&candidate->obstacle, sd_bus_message_get_error(reply)->message);
         return false;
     }
     const char *path;
@@ -112,7 +110,7 @@ static bool campaign_answered(void *userdata, sd_bus_message *reply) {
     TenureOwner owner = {candidate, candidate->group, &candidate->services, on_started};
     if ((r = sd_bus_message_read(reply, "oh", &path, &fd)) >= 0)
         r = tenure_new(candidate->event, &owner, path, fd, &candidate->tenure);
-    set_text(&candidate->refusal, r < 0 ? strerror(-r) : NULL);
+    set_text(&candidate->obstacle, r < 0 ? strerror(-r) : NULL);
     return r >= 0;
 }
 
@@ -133,18 +131,30 @@ static void on_services_changed(void *userdata) {
         tenure_review(candidate->tenure);
 }
 
+/* A guard's death takes the candidate targets down, so the next one starts them. This note keeps it from
+ * undoing an administrator's stop. A guard that ends in good order leaves none. */
+static void note_refusal(Candidate *candidate, const char *service) {
+    if (g_strcmp0(service, candidate->refused) == 0)
+        return;
+    set_text(&candidate->refused, service);
+    unlink(candidate->note_path);
+    if (service && g_mkdir_with_parents(GROUP_RUNTIME_DIRECTORY, 0755) == 0)
+        g_file_set_contents_full(candidate->note_path, service, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+}
+
 /* Those that `old` lacks are wanted from now on. */
 static int follow_services(Candidate *candidate, const Group *old) {
     const Group *group = candidate->group;
     g_clear_pointer(&candidate->services, services_free);
     int r = services_new(candidate->event, group, on_services_changed, candidate, &candidate->services);
     for (guint i = 0; i < group->services->len && r >= 0; i++)
-        if (!old || !group_has_service(old, group->services->pdata[i]))
+        if (old ? !group_has_service(old, group->services->pdata[i])
+                : g_strcmp0(candidate->refused, group->services->pdata[i]) != 0)
             services_want(candidate->services, group->services->pdata[i]);
     return r;
 }
 
-/* Only the list of services is read anew. A hold that is running keeps the value that it has. */
+/* Only the list of services is read anew. A standby queues again, to publish it. */
 static int candidate_reload(Candidate *candidate) {
     g_autoptr(Group) other = group_load(candidate->group->id);
     candidate->reloading = false;
@@ -156,8 +166,10 @@ static int candidate_reload(Candidate *candidate) {
     candidate->group->services = services;
     set_text(&candidate->said, NULL);
     int r = follow_services(candidate, other);
-    if (r >= 0 && candidate->tenure)
-        tenure_regroup(candidate->tenure);
+    if (r >= 0 && tenure_is_running(candidate->tenure))
+        tenure_open_gates(candidate->tenure);
+    else if (r >= 0 && candidate->tenure)
+        tenure_step_down(candidate->tenure);
     return r;
 }
 
@@ -213,8 +225,9 @@ static char *describe(const Candidate *candidate) {
     if (candidate->tenure && tenure_deadline(candidate->tenure)->started)
         return g_strdup("Stopping, to run on another host.");
     g_autofree char *state = refused ? g_strdup_printf("stays out until systemctl start %s.", refused)
-                             : candidate->refusal ? g_strconcat("cannot stand by: ", candidate->refusal, NULL)
-                                                  : g_strdup("stands by.");
+                             : candidate->obstacle
+                                 ? g_strconcat("cannot stand by: ", candidate->obstacle, NULL)
+                                 : g_strdup("stands by.");
     if (!candidate->winner)
         return g_strconcat("This host ", state, NULL);
     return g_strdup_printf("Runs on %s%s. This host %s", candidate->winner,
@@ -242,6 +255,7 @@ static int candidate_step(Candidate *candidate) {
 
     if (!view->known)
         return r;
+    note_refusal(candidate, view->refused);
     g_autofree char *line = describe(candidate);
     if (g_strcmp0(line, candidate->said) != 0)
         group_announce(candidate->group, candidate->failed ? LOG_WARNING : LOG_INFO, "%s", line);
@@ -260,6 +274,10 @@ static int candidate_start(Candidate *candidate) {
     candidate->watched[0] = candidate->group->leader ? API_LEADER_PATH : candidate->election_path;
     LinkClient client = {candidate,      candidate->watched, watch_compose,
                          watch_answered, watch_signal,       watch_absent};
+
+    g_autofree char *directory = group_directory(candidate->group);
+    candidate->note_path = g_strconcat(directory, "~stopped", NULL);
+    g_file_get_contents(candidate->note_path, &candidate->refused, NULL, NULL);
 
     sigset_t mask;
     sigemptyset(&mask);
@@ -287,6 +305,8 @@ int candidate_run(Group *group) {
         if (r >= 0)
             r = candidate_step(&candidate);
     }
+    if (r >= 0)
+        note_refusal(&candidate, NULL);
     tenure_free(candidate.tenure);
     link_free(candidate.campaign);
     link_free(candidate.watch);
@@ -294,8 +314,10 @@ int candidate_run(Group *group) {
     sd_event_unref(candidate.event);
     g_free(candidate.election_path);
     g_free(candidate.winner);
-    g_free(candidate.refusal);
+    g_free(candidate.obstacle);
     g_free(candidate.said);
+    g_free(candidate.refused);
+    g_free(candidate.note_path);
     g_free(candidate.failed);
     return r < 0 ? fail(STATUS_IO, "Cannot guard the units: %s.", strerror(-r)) : STATUS_OK;
 }

@@ -81,7 +81,7 @@ static void review_in(Tenure *tenure, uint64_t usec) {
     sd_event_source_set_enabled(tenure->timer, SD_EVENT_ONESHOT);
 }
 
-static void open_gates(Tenure *tenure) {
+void tenure_open_gates(Tenure *tenure) {
     const Group *group = tenure->owner.group;
     int r = fence_open(group, tenure->hold_path, tenure->hold.token);
     if (r < 0)
@@ -94,7 +94,7 @@ static void work_start(void *userdata) {
     work_refresh(tenure);
     tenure->unanswered = true;
     review_in(tenure, START_PATIENCE_USEC);
-    open_gates(tenure);
+    tenure_open_gates(tenure);
 }
 
 static void work_terminate(void *userdata) {
@@ -181,11 +181,6 @@ void tenure_free(Tenure *tenure) {
 
 bool tenure_is_running(const Tenure *tenure) {
     return tenure && tenure->guard.deadline.started && tenure->guard.deadline.cause == DEADLINE_CAUSE_NONE;
-}
-
-void tenure_regroup(Tenure *tenure) {
-    if (tenure_is_running(tenure))
-        open_gates(tenure);
 }
 
 void tenure_step_down(Tenure *tenure) {

@@ -13,7 +13,7 @@ typedef struct Tenure Tenure;
 
 typedef struct TenureOwner {
     void *userdata;
-    /* The owner may change the group's services, replace `*services` and then call tenure_regroup(). */
+    /* The owner may change the group's services, and replace `*services`. */
     const Group *group;
     Services *const *services;
     /* The gates are open. */
@@ -28,8 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tenure, tenure_free)
 
 /* Call it whenever the services' view has changed. */
 void tenure_review(Tenure *tenure);
-/* Lets the group's new services start too. */
-void tenure_regroup(Tenure *tenure);
+/* While it is running: lets the group's new services start too. */
+void tenure_open_gates(Tenure *tenure);
 /* Stops the services in their own time. */
 void tenure_step_down(Tenure *tenure);
 

@@ -36,13 +36,15 @@ class Row:
     """Each has a fresh cluster with these settings."""
     measure: Measure
     settings: Mapping[str, object]
+    by_default: bool
 
 
 ROWS: dict[str, Row] = {}
 
 
-def row(name: str, settings: Mapping[str, object] = {}) -> Callable[[Measure], Measure]:
+def row(name: str, settings: Mapping[str, object] = {},
+        by_default: bool = True) -> Callable[[Measure], Measure]:
     def register(measure: Measure) -> Measure:
-        ROWS[name] = Row(measure, settings)
+        ROWS[name] = Row(measure, settings, by_default)
         return measure
     return register

@@ -9,6 +9,7 @@ from typing import Optional
 
 import failover  # noqa: F401 (it registers rows)
 import speed  # noqa: F401
+import units
 from figures import ROWS, Figure
 from rig.builds import Layers
 from rig.scratch import Scratch
@@ -45,7 +46,11 @@ def measure(name: str, layers: Layers, options: argparse.Namespace) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: all of {', '.join(ROWS)}")
+    usual = [name for name, row in ROWS.items() if row.by_default]
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: all of {', '.join(usual)}; only if "
+                        f"named: {', '.join(name for name in ROWS if name not in usual)}")
+    parser.add_argument("--duration", type=int, default=units.overload_seconds, metavar="SECONDS",
+                        help="of the row overload (default: %(default)s)")
     parser.add_argument("--bus", default="dbus-daemon", choices=["dbus-daemon", "dbus-broker"])
     parser.add_argument("--json", action="store_true", help="print one JSON object for each figure")
     options = parser.parse_args()
@@ -54,11 +59,12 @@ def main() -> int:
     if os.geteuid() != 0:
         parser.error("the hosts are containers, which need root; run it with sudo")
 
+    units.overload_seconds = options.duration
     if not options.json:
         print(LINE.format("ROW", "FIGURE", "MEDIAN", "P99", "TARGET", "").rstrip())
     with closing(Scratch()) as scratch:
         layers = Layers(scratch.directory)
-        measured = [measure(name, layers, options) for name in options.rows or ROWS]
+        measured = [measure(name, layers, options) for name in options.rows or usual]
     return 0 if all(measured) else 1
 
 

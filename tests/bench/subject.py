@@ -17,7 +17,7 @@ class Coord:
     def __init__(self, layers: builds.Layers, settings: Settings, bus: str) -> None:
         self._cluster = Cluster(layers, "optimised", durable=True)
         self._settings, self._bus = settings, bus
-        self.hosts = self._cluster.hosts
+        self.hosts, self.share = self._cluster.hosts, self._cluster.share
         self.cut, self.heal, self.close = self._cluster.cut, self._cluster.heal, self._cluster.close
 
     def boot(self) -> None:

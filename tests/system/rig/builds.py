@@ -20,8 +20,12 @@ DIRECTORIES = {"sanitized": TOP / "build/sanitized", "optimised": TOP / "build"}
 # While this file exists, a daemon from the tree is not started.
 STAY_DOWN = "/run/coord-stay-down"
 
-_SET_UP_TREE = "systemd-sysusers; systemctl enable coord.service; adduser alice coord"
-_SET_UP_DEB = "dpkg -i /coord.deb; rm /coord.deb; adduser alice coord"
+# It is masked, since its hold would be in every listing. Hosts that install the package themselves have it.
+LEADER_GUARD = "coord-guard@coord-leader.service"
+
+_SET_UP = f"adduser alice coord; systemctl mask {LEADER_GUARD}"
+_SET_UP_TREE = f"systemd-sysusers; systemctl enable coord.service; {_SET_UP}"
+_SET_UP_DEB = f"dpkg -i /coord.deb; rm /coord.deb; {_SET_UP}"
 # LeakSanitizer stops the other threads with ptrace().
 _SANITIZER_DROP_IN = "[Service]\nSystemCallFilter=ptrace\n"
 

@@ -108,6 +108,10 @@ class Host(Peer):
             assert int(str(pid)) > 1
             self.run("kill", f"-{name}", pid)
 
+    def cpu_seconds(self) -> float:
+        """Of all its processes."""
+        return int((self._cgroup / "cpu.stat").read_text().split()[1]) / 1e6
+
     def journal(self, *options: str) -> str:
         """Of all boots. It also works while the host is down or paused."""
         return subprocess.run(["journalctl", "--directory", self.directory / "upper/var/log/journal",

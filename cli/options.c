@@ -146,6 +146,10 @@ static struct option long_option(const char *name, Option option) {
 }
 
 static int option_take(int code, const char *typed) {
+    /* getopt takes --password=SECRET as short for it, and our error would then quote the secret. */
+    if (code == FIRST_LONG_CODE + OPTION_PASSWORD_FILE && !g_str_has_prefix(typed, "--password-file"))
+        return fail(STATUS_USAGE,
+                    "A password cannot be given on the command line. Use --password-file=FILE.");
     for (Option option = 0; option < N_OPTIONS; option++)
         if (code == FIRST_LONG_CODE + (int)option || code == option_table[option].letter)
             return option_set(option, optarg);

@@ -78,7 +78,7 @@ static int queue_and_run(const Kind *kind, Command command) {
             command.give_up_usec = time_after(MAX(until_usec, boottime_usec()), TIMEOUT_SLACK_USEC);
             if ((status = run_under_hold(&call, command, &outcome)))
                 return status;
-            if (outcome.started || outcome.ended)
+            if (outcome.started || outcome.ended || outcome.stop_signal)
                 return run_conclude(&command, &outcome);
             if (boottime_usec() >= until_usec)
                 return report_busy(&command);

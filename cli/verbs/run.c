@@ -48,7 +48,17 @@ int run_under_hold(Call *call, Command command, CommandOutcome *ret_outcome) {
     return STATUS_OK;
 }
 
+/* A shell leaves its loop at Ctrl-C only if its child dies of the signal. SIGQUIT would dump our core. */
+static int end_by_signal(int number, const CommandOutcome *outcome) {
+    if (number == outcome->stop_signal && number != SIGQUIT)
+        raise(number);
+    return 128 + number;
+}
+
 int run_conclude(const Command *command, const CommandOutcome *outcome) {
+    /* It came when the wait had just failed, and there was no process left to pass it to. */
+    if (outcome->stop_signal && !outcome->started && !outcome->ended)
+        return end_by_signal(outcome->stop_signal, outcome);
     if (outcome->reason && (outcome->started || !outcome->ended))
         return fail(STATUS_LOST, "%s \"%s\" under the %s \"%s\" because %s.",
                     outcome->started ? "Stopped" : "Did not start", command->argv[0], command->kind,
@@ -57,10 +67,5 @@ int run_conclude(const Command *command, const CommandOutcome *outcome) {
         return fail(STATUS_LOST, "The guard of \"%s\" ended without its exit status.", command->argv[0]);
     if (WIFEXITED(outcome->wait_status))
         return WEXITSTATUS(outcome->wait_status);
-
-    /* A shell leaves its loop at Ctrl-C only if its child dies of the signal. SIGQUIT would dump our core. */
-    int number = WTERMSIG(outcome->wait_status);
-    if (number == outcome->stop_signal && number != SIGQUIT)
-        raise(number);
-    return 128 + number;
+    return end_by_signal(WTERMSIG(outcome->wait_status), outcome);
 }

@@ -1,5 +1,6 @@
 """lock, elect and create --ephemeral in everyday use: what users of flock(1) expect of them."""
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -157,3 +158,19 @@ def test_ephemeral_keys(host):
     process = holding(host, "create", "--ephemeral", "/web/a", "x")
     host.ctl("delete", "/web/a")
     assert process.wait().returncode == 76
+
+
+def test_a_waiter_that_is_leaving_the_queue_still_heeds_a_signal(host):
+    holding(host, "lock", "a")
+    waiter = waiting(host, "lock", "-w", "2", "a")
+
+    def children(pid):
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+    partner = wait_until(lambda: children(waiter.pid))[0]
+    # Without an answer from the daemon, leaving takes seconds.
+    host.signal_daemon(signal.SIGSTOP)
+    wait_until(lambda: not children(partner))
+    waiter.signal(signal.SIGTERM)
+    assert (waiter.wait().returncode, waiter.lines) == (-signal.SIGTERM, [])
+    host.signal_daemon(signal.SIGCONT)

@@ -67,8 +67,9 @@ static bool is_online(json_object *status) {
 }
 
 static bool has_leader(json_object *status) {
-    const char *leader = record_text(status, "leader");
-    return *leader && (!option_given(OPTION_LOCAL) || g_str_equal(leader, record_text(status, "host")));
+    /* Two hosts may have the same name. */
+    return option_given(OPTION_LOCAL) ? record_flag(status, "is_leader")
+                                      : *record_text(status, "leader") != 0;
 }
 
 int verb_wait_online(char **arguments, char **command) {

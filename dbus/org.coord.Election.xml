@@ -69,7 +69,8 @@
       <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="invalidates"/>
     </property>
 
-    <!-- Broadcast at most ten times a second, ending on the last state. Cluster.Watch misses nothing. -->
+    <!-- Broadcast at most ten times a second, ending on the last state. Cluster.Watch misses nothing.
+         A winner on this host is named only while its deadline is ahead. -->
     <signal name="Changed">
       <arg name="host" type="s"/>
       <arg name="value" type="s"/>

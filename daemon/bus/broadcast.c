@@ -5,6 +5,7 @@
  * pause while it keeps too much of ours, and calls go on being served. */
 #include "daemon/bus/broadcast.h"
 
+#include "common/clock.h"
 #include "daemon/bus/objects.h"
 
 #define ROUND_USEC (100 * MSEC)
@@ -83,10 +84,20 @@ static Writer properties_signal(Bus *bus, const char *path, const char *interfac
     return signal;
 }
 
+static bool is_in_force(const HoldStatus *status) {
+    return status->state != HOLD_LOST && status->deadline_usec > boottime_usec();
+}
+
+/* Lease rule 6. A host that is cut off never learns from the log that its own candidate has lost. */
 static void announce_winner(Bus *bus, const char *mark, const char *path) {
     Writer signal = writer_for_signal(bus->system, NULL, path, API_ELECTION, "Changed");
-    const Hold *winner = election_write_winner(&signal, bus, mark + 1);
-    writer_append(&signal, "b", winner && winner->host == node_status(bus->node).host);
+    const Hold *winner = election_winner(bus, mark + 1);
+    bool is_local = winner && winner->host == node_status(bus->node).host;
+    HoldStatus status;
+    if (is_local && !(node_hold_status(bus->node, winner->id, &status) && is_in_force(&status)))
+        winner = NULL;
+    election_write_winner(&signal, bus, winner);
+    writer_append(&signal, "b", winner && is_local);
     broadcast(bus, &signal);
     if (winner)
         g_tree_insert(bus->broadcasts->won, g_strdup(mark), NULL);
@@ -206,6 +217,16 @@ void broadcast_event(Bus *bus, const Event *event) {
     else if (kind_prefix(kind))
         mark_object(bus->broadcasts, kind, event->object->name,
                     kind == PB__KIND__ELECTION && event->token && event->type != EVENT_ASKED);
+}
+
+void broadcast_hold(Bus *bus, const HoldStatus *status) {
+    const Hold *hold = state_hold(bus_state(bus), status->id);
+    if (!bus->has_been_online || !hold || !hold->token || hold->queue->kind != PB__KIND__ELECTION)
+        return;
+    char mark[LIMIT_NAME_BYTES + 2] = {PB__KIND__ELECTION};
+    g_strlcpy(mark + 1, hold->queue->name, sizeof mark - 1);
+    if (is_in_force(status) != (g_tree_lookup_node(bus->broadcasts->won, mark) != NULL))
+        mark_object(bus->broadcasts, PB__KIND__ELECTION, hold->queue->name, true);
 }
 
 void broadcast_state(Bus *bus) {

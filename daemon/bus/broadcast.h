@@ -10,5 +10,7 @@ void broadcasts_reset(Broadcasts *broadcasts);
 
 void broadcast_leader(Bus *bus);
 void broadcast_state(Bus *bus);
+/* A hold of this host has changed, and with it perhaps who wins an election. */
+void broadcast_hold(Bus *bus, const HoldStatus *status);
 /* Takes NULL, as NodeClient.event does. */
 void broadcast_event(Bus *bus, const Event *event);

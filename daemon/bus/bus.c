@@ -49,6 +49,7 @@ static void on_leader_changed(void *userdata) {
 }
 
 static void on_hold_changed(void *userdata, const HoldStatus *status) {
+    broadcast_hold(userdata, status);
     holdings_update(userdata, status);
 }
 

@@ -24,21 +24,22 @@ CALL_HANDLER(method_campaign_fd) {
     return decode_campaign(call, error);
 }
 
-const Hold *election_write_winner(Writer *writer, const Bus *bus, const char *name) {
+const Hold *election_winner(const Bus *bus, const char *name) {
     const Queue *queue = state_queue(bus_state(bus), PB__KIND__ELECTION, name);
     const Hold *winner = queue && queue->holders.head ? queue->holders.head->data : NULL;
-    if (winner && winner->revoked)
-        winner = NULL;
+    return winner && !winner->revoked ? winner : NULL;
+}
+
+void election_write_winner(Writer *writer, const Bus *bus, const Hold *winner) {
     writer_text(writer, winner ? host_name(bus, winner->host) : "");
     g_autofree char *value = hold_value(winner);
     writer_text(writer, value);
     writer_append(writer, "t", winner ? winner->token : 0);
-    return winner;
 }
 
 static void answer_winner(Call *call, const Pb__Result *result) {
     Writer reply = writer_for_reply(call->message);
-    election_write_winner(&reply, call->bus, call->name);
+    election_write_winner(&reply, call->bus, election_winner(call->bus, call->name));
     call_send(call, &reply);
 }
 

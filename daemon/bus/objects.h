@@ -67,8 +67,10 @@ void start_release(Call *call);
 
 /* ---- The rest ---- */
 
-/* election.c: host, value and token. Returns the winner, if there is one. */
-const Hold *election_write_winner(Writer *writer, const Bus *bus, const char *name);
+/* election.c: as the replica has it, or NULL. */
+const Hold *election_winner(const Bus *bus, const char *name);
+/* election.c: host, value and token. Takes NULL. */
+void election_write_winner(Writer *writer, const Bus *bus, const Hold *winner);
 /* leader.c: node_leader(), for calls. After a freeze they may be served before the node has seen the time. */
 NodeLeader leader_now(const Bus *bus);
 /* leader.c: name, address and token. */

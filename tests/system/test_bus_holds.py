@@ -146,6 +146,7 @@ def test_a_caller_that_vanishes_in_flight_leaves_no_hold(cluster):
 def test_an_election_warns_its_winner_and_moves_on(cluster):
     first, low, high = (Connection(host, "alice") for host in cluster)
     low.listen("/Election")
+    first.listen("/Election")
     hold = first.call("/Election/db", "Campaign", "one", {"deadlines": True})
     token, deadline = first.wait_signal(hold, "Granted")
     low.call("/Election/db", "Campaign", "low", {})
@@ -153,10 +154,12 @@ def test_an_election_warns_its_winner_and_moves_on(cluster):
     assert first.wait_signal(hold, "Renewed")[0] > deadline
     first.call(hold, "SetValue", "uno")
     low.wait(lambda: ("h1", "uno", token, False) in low.signals("/Election/db", "Changed"))
+    first.wait(lambda: ("h1", "uno", token, True) in first.signals("/Election/db", "Changed"))
 
     cluster.cut(cluster[0])
     assert first.wait_signal(hold, "Lost") == ("expired",)
     assert [s[0] for s in first.signals(hold) if s[0] in ("AtRisk", "Lost")][-2:] == ["AtRisk", "Lost"]
+    first.wait(lambda: first.signals("/Election/db", "Changed")[-1] == ("", "", 0, False), 10)
     next_token, _ = high.wait_signal(preferred, "Granted")
     low.wait(lambda: low.signals("/Election/db", "Changed")[-1] == ("h3", "high", next_token, False))
     assert not high.signals(preferred, "Renewed") or high.signals(preferred, "AtRisk")

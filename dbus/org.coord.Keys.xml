@@ -111,7 +111,8 @@
            delete   if-version, recursive, if-token
            check    if-version, if-token; changes nothing
          The call takes the write options and, for its ephemeral keys, the hold options. It returns a path
-         for each create and a hold for each ephemeral key made, in order. -->
+         for each create and a hold for each ephemeral key made, in order. A check needs no permission,
+         but a transaction of nothing else needs org.coord.write, since it goes through the log. -->
     <method name="Transact">
       <arg name="operations" type="a(ssaya{sv})" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>

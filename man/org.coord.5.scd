@@ -221,7 +221,8 @@ SetPassword and Delete are as for locks. Property *Value*.
 
 *Transact*(a(ssaya{sv}) operations, _opts_) → t revision, as paths, ao holds
 	All or nothing. An operation is create, set, delete or check, with a path, a
-	value and options.
+	value and options. A check needs no permission, but a transaction of nothing
+	else needs *org.coord.write*.
 
 *SetPassword*(s path, s password, _opts_)
 	The password also guards what is beneath the key.

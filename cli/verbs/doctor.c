@@ -183,7 +183,9 @@ int verb_doctor(char **arguments, char **command) {
     g_autoptr(json_object) record = NULL;
     g_autoptr(json_object) holds = json_object_new_array();
     g_autoptr(json_object) findings = json_object_new_array();
-    int status = query_status(&record) ?: query_holds(NULL, NULL, true, holds);
+    int status = query_status(&record);
+    if (status == STATUS_OK && !g_str_equal(record_text(record, "state"), "unconfigured"))
+        status = query_holds(NULL, NULL, true, holds);
     if (status)
         return status;
     Doctor doctor = {record, json_object_object_get(record, "members"), findings,

@@ -24,6 +24,21 @@ static bool op_writes_value(const Pb__Op *op) {
            op->type == PB__OP__TYPE__HOLD_ACQUIRE;
 }
 
+static bool op_deletes_subtree(const Pb__Op *op) {
+    return op->type == PB__OP__TYPE__KEY_DELETE && op->recursive;
+}
+
+static bool op_needs_permission(const Pb__Op *op) {
+    return op->type != PB__OP__TYPE__KEY_CHECK;
+}
+
+static bool call_has_op(const Call *call, bool (*is_such)(const Pb__Op *op)) {
+    for (size_t i = 0; i < call->n_ops; i++)
+        if (is_such(&call->ops[i]))
+            return true;
+    return false;
+}
+
 static const Password *op_guard(const State *state, const Pb__Op *op) {
     return op->kind == PB__KIND__NONE ? NULL : state_guard(state, op->kind, op->name);
 }
@@ -47,14 +62,16 @@ static void guards_add(Guards *guards, const Password *password, const char *nam
     guards->digest = guards->digest * 1000003 + password->revision;
 }
 
-static void guards_add_subtree(Guards *guards, const State *state, const char *path) {
-    const Object *key = NULL;
-    for (size_t i = 0; i < LIMIT_KEYS_CHANGED; i++) {
-        key = state_key_below(state, path, key ? key->name : NULL, true);
-        if (!key)
-            break;
-        if (key->password)
-            guards_add(guards, key->password, key->name);
+/* Those beneath the keys that the call deletes, as far as one request may reach. */
+static void guards_add_subtrees(const Call *call, Guards *guards) {
+    const State *state = bus_state(call->bus);
+    size_t n_keys = 0;
+    for (const Pb__Op *op = call->ops; op < call->ops + call->n_ops; op++) {
+        const Object *key = NULL;
+        while (op_deletes_subtree(op) && n_keys++ < LIMIT_KEYS_CHANGED &&
+               (key = state_key_below(state, op->name, key ? key->name : NULL, true)))
+            if (key->password)
+                guards_add(guards, key->password, key->name);
     }
 }
 
@@ -72,8 +89,6 @@ static void guards_find(const Call *call, Guards *guards) {
             guards_add(guards, password, op->name);
         if (!call->options.password)
             continue;
-        if (op->type == PB__OP__TYPE__KEY_DELETE && op->recursive)
-            guards_add_subtree(guards, state, op->name);
         if (password)
             continue;
         bool exists = !op->sequential && state_object(state, op->kind, op->name);
@@ -127,17 +142,12 @@ static int check_passwords(Call *call, const Guards *guards, sd_bus_error *error
                                      "That is not the password of the %s '%s'. Check it, or use force.",
                                      kind_word(call->kind), guards->names[i]);
     }
-    if (guards->n == 0 && guards->unguarded && !guards->writes_unguarded)
-        return sd_bus_error_setf(error, API_ERROR_WRONG_PASSWORD,
-                                 "The %s '%s' has no password. Call again without one.",
-                                 kind_word(call->kind), guards->unguarded->name);
     return ACCESS_GRANTED;
 }
 
 static int check_op(Call *call, const Pb__Op *op) {
-    if (op->type == PB__OP__TYPE__KEY_CHECK)
-        return ACCESS_GRANTED;
-    bool guarded = op_own_guard(bus_state(call->bus), op);
+    /* No password is asked of a check, so none has been proved. */
+    bool guarded = op_needs_permission(op) && op_own_guard(bus_state(call->bus), op);
     call->access.may_write |= !guarded;
     if (call->client->trusted)
         return ACCESS_GRANTED;
@@ -158,14 +168,41 @@ static int check_op(Call *call, const Pb__Op *op) {
     return polkit_require(call, guarded ? ACTION_WRITE_WITH_PASSWORD : ACTION_WRITE, kind, name);
 }
 
+static int check_ops(Call *call) {
+    call->access.may_write = false;
+    /* Even a transaction that only checks is written to every host's disk. */
+    if (!call_has_op(call, op_needs_permission))
+        return check_op(call, &call->ops[0]);
+    int r = ACCESS_GRANTED;
+    for (size_t i = 0; i < call->n_ops && r == ACCESS_GRANTED; i++)
+        if (op_needs_permission(&call->ops[i]))
+            r = check_op(call, &call->ops[i]);
+    return r;
+}
+
+static int check_guards(Call *call, Guards *guards, sd_bus_error *error) {
+    int r = check_passwords(call, guards, error);
+    if (r == ACCESS_GRANTED && call->options.password && call_has_op(call, op_deletes_subtree)) {
+        /* The search is long, so only a caller who may delete the top keys sets it off. */
+        if ((r = check_ops(call)) != ACCESS_GRANTED)
+            return r;
+        guards_add_subtrees(call, guards);
+        r = check_passwords(call, guards, error);
+    }
+    if (r == ACCESS_GRANTED && guards->n == 0 && guards->unguarded && !guards->writes_unguarded)
+        return sd_bus_error_setf(error, API_ERROR_WRONG_PASSWORD,
+                                 "The %s '%s' has no password. Call again without one.",
+                                 kind_word(call->kind), guards->unguarded->name);
+    return r;
+}
+
 static int check_write(Call *call, sd_bus_error *error) {
     Access *access = &call->access;
     Guards guards;
     guards_find(call, &guards);
-    int r = call->options.force ? ACCESS_GRANTED : check_passwords(call, &guards, error);
-    access->may_write = false;
-    for (size_t i = 0; i < call->n_ops && r == ACCESS_GRANTED; i++)
-        r = check_op(call, &call->ops[i]);
+    int r = call->options.force ? ACCESS_GRANTED : check_guards(call, &guards, error);
+    if (r == ACCESS_GRANTED)
+        r = check_ops(call);
     if (r != ACCESS_GRANTED)
         return r;
 
@@ -233,6 +270,8 @@ bool access_should_retry(Call *call, Pb__Result__Status status) {
         return false;
     Guards guards;
     guards_find(call, &guards);
+    if (!call->options.force)
+        guards_add_subtrees(call, &guards);
     return guards.digest != call->access.guards_digest;
 }
 

@@ -99,6 +99,8 @@ static void reply_with_hold(Call *call, Holding *holding, Writer *reply, bool te
 static void answer_queued(Call *call, const Pb__Result *result) {
     Holding *holding = holding_find(call->bus, call->number);
     if (!holding || call->client->gone) {
+        /* Its timeout may have come while this answer waited. */
+        call->text = boottime_usec() >= call->timeout_at_usec ? "timeout" : NULL;
         fail_lost(call);
         return;
     }

@@ -175,6 +175,14 @@ static void call_submit(Call *call) {
     node_submit(call->bus->node, &request, call_done, call);
 }
 
+/* A host without a cluster has no old data either, and an empty answer would pass for some. */
+static bool call_may_be_stale(const Call *call) {
+    if (!call->options.stale || !(call->options.given & (OPTION_STALE | OPTION_AFTER_REVISION)))
+        return call->options.stale;
+    NodeStatus status = node_status(call->bus->node);
+    return status.state != NODE_UNCONFIGURED || status.cluster != 0;
+}
+
 static void call_start(Call *call) {
     Client *client = call->client;
     call_move(call, NULL);
@@ -189,7 +197,7 @@ static void call_start(Call *call) {
         call->start(call);
     else if (call->n_ops > 0)
         call_submit(call);
-    else if (call->options.stale)
+    else if (call_may_be_stale(call))
         call_serve_read(call);
     else
         node_read(call->bus->node, call_done, call);
@@ -201,7 +209,7 @@ static bool client_start_next(Client *client) {
         return false;
     if (client->n_running > 0 && (client->exclusive || client->turn != call->turn))
         return false;
-    if (!window_has_room(client, TRAFFIC_REPLY, 0)) {
+    if (!window_has_room(client, TRAFFIC_REPLY, 0) || window_must_yield(client)) {
         client->advance = (Sender){.send = client_advance, .userdata = client};
         window_queue_reply(client, &client->advance);
         return false;

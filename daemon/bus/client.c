@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #define INTROSPECTION_BYTES (48 * KIB)
+/* Well above that of the longest name. sd-bus looks up every prefix of a path, in quadratic time. */
+#define OBJECT_PATH_MAX_BYTES 2048
 
 User *user_get(Bus *bus, uid_t uid) {
     User *user = g_hash_table_lookup(bus->users, GUINT_TO_POINTER(uid));
@@ -121,8 +123,15 @@ int client_filter(sd_bus_message *message, void *userdata, sd_bus_error *error) 
     /* An error from sd-bus quotes the path, interface, member and signature. */
     const char *interface = sd_bus_message_get_interface(message) ?: "";
     bool is_standard = g_str_has_prefix(interface, DBUS_NAME ".");
-    size_t bytes = MESSAGE_BYTES + strlen(sd_bus_message_get_path(message)) + strlen(interface) +
-                   strlen(sd_bus_message_get_member(message));
+    size_t path_bytes = strlen(sd_bus_message_get_path(message));
+    if (path_bytes > OBJECT_PATH_MAX_BYTES) {
+        window_charge_forced(client, MESSAGE_BYTES);
+        return sd_bus_error_setf(error, API_ERROR_LIMIT_EXCEEDED,
+                                 "The object path has %zu bytes. Use a name of at most %d.", path_bytes,
+                                 LIMIT_NAME_BYTES);
+    }
+    size_t bytes =
+        MESSAGE_BYTES + path_bytes + strlen(interface) + strlen(sd_bus_message_get_member(message));
     bool refuse = is_standard && window_is_flooded(client);
     if (!refuse && sd_bus_message_is_method_call(message, NULL, "Introspect") > 0)
         bytes = INTROSPECTION_BYTES;

@@ -40,6 +40,7 @@ struct Bus {
     uint64_t last_watcher_id;
     GQueue draining; /* of Window.turn: clients with something to send */
     sd_event_source *drain_timer;
+    size_t unsent_bytes; /* sent to clients since sd-bus last had nothing left to write */
 
     Gate polkit_gate, hash_gate;
     uint64_t polkit_generation, polkit_checks;

@@ -8,6 +8,7 @@
  * to give the reader a gap first, and the probe is a Ping. A client that ignores it gets a trickle. */
 #include "daemon/bus/window.h"
 
+#include "common/clock.h"
 #include "daemon/bus/client.h"
 
 #define PROBE_AFTER_BYTES (32 * KIB)
@@ -16,6 +17,9 @@
 #define SMALL_BYTES (4 * KIB)
 #define FORCED_MAX_BYTES (128 * KIB)
 #define MESSAGES_PER_TURN 64
+/* Thousands of calls can come due at once. These bound the time and the memory that they take together. */
+#define TURN_MAX_USEC (10 * MSEC)
+#define UNSENT_MAX_BYTES (4 * MIB)
 
 /* Past its user's share, a client that keeps up still gets small messages, out of its reserve. */
 static const struct {
@@ -38,6 +42,23 @@ bool window_has_room(const Client *client, Traffic traffic, size_t bytes) {
     if (client->user->backlog_bytes < limits[traffic].user_bytes)
         return client->window.backlog_bytes < limits[traffic].client_bytes;
     return bytes <= SMALL_BYTES && client->window.backlog_bytes < limits[traffic].reserve_bytes;
+}
+
+static size_t bus_unsent_bytes(Bus *bus) {
+    uint64_t n_unsent = 0;
+    if (bus->system)
+        sd_bus_get_n_queued_write(bus->system, &n_unsent);
+    if (n_unsent == 0)
+        bus->unsent_bytes = 0;
+    return bus->unsent_bytes;
+}
+
+static bool bus_must_yield(Bus *bus) {
+    return bus_unsent_bytes(bus) >= UNSENT_MAX_BYTES || boottime_usec() >= bus_now_usec(bus) + TURN_MAX_USEC;
+}
+
+bool window_must_yield(const Client *client) {
+    return !client->gone && bus_must_yield(client->bus);
 }
 
 bool window_is_flooded(const Client *client) {
@@ -72,6 +93,7 @@ void window_refund_forced(Client *client) {
 }
 
 int window_send(Client *client, Traffic traffic, Writer *writer) {
+    client->bus->unsent_bytes = bus_unsent_bytes(client->bus) + writer->bytes;
     int r = writer_send(writer);
     if (r >= 0)
         window_charge(client, traffic, writer->bytes);
@@ -201,11 +223,12 @@ static void window_drain_one(Client *client) {
 /* A timer that is due takes turns with the sockets, which a deferred source would starve. */
 static int on_drain(sd_event_source *source, uint64_t usec, void *userdata) {
     Bus *bus = userdata;
-    for (int i = 0; i < MESSAGES_PER_TURN && bus->draining.head; i++) {
+    for (int i = 0; i < MESSAGES_PER_TURN && bus->draining.head && !bus_must_yield(bus); i++) {
         Sender *turn = bus->draining.head->data;
         sender_cancel(turn);
         window_drain_one(turn->userdata);
     }
+    sd_event_source_set_time(source, bus_unsent_bytes(bus) >= UNSENT_MAX_BYTES ? boottime_usec() + MSEC : 0);
     return sd_event_source_set_enabled(source, bus->draining.head ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
@@ -224,7 +247,8 @@ static void window_wake(Client *client) {
 }
 
 void window_queue_reply(Client *client, Sender *sender) {
-    if (!client->window.replies.head && window_has_room(client, TRAFFIC_REPLY, sender->bytes)) {
+    if (!client->window.replies.head && window_has_room(client, TRAFFIC_REPLY, sender->bytes) &&
+        !window_must_yield(client)) {
         sender->send(sender->userdata);
         return;
     }

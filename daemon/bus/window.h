@@ -39,6 +39,8 @@ typedef enum Traffic {
 } Traffic;
 
 bool window_has_room(const Client *client, Traffic traffic, size_t bytes);
+/* Whether the client's further calls and answers must wait for a later turn of the loop, room or not. */
+bool window_must_yield(const Client *client);
 /* Sends at once, room or not. */
 int window_send(Client *client, Traffic traffic, Writer *writer);
 /* For a message that sd-bus sends, or has sent, by itself. */

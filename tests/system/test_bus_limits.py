@@ -160,3 +160,51 @@ def test_a_listener_that_never_reads_pauses_only_broadcasts(make_cluster):
     stuck.kill()
     assert listener.wait_signal("/Counter/n", "PropertiesChanged")[1] == {"Value": 1}
     assert host.daemon_pid() == pid
+
+
+def cpu_seconds(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def test_an_overlong_object_path_is_refused_unread(make_cluster):
+    """sd-bus would look up each of its prefixes, which takes a whole lease."""
+    with refused("LimitExceeded", "object path"):
+        Connection(make_cluster(1)[0], "bob").call("/Lock" + "/a" * 32000, "Acquire", {})
+
+
+def test_a_caller_without_rights_sets_off_no_search_for_passwords(make_cluster):
+    host = make_cluster(1, build="optimised")[0]
+    root, bob, pid = Connection(host), Connection(host, "bob"), host.daemon_pid()
+    keys = [("set", f"/big/{{i}}-{number}", b"", {}) for number in range(100)]
+    start = cpu_seconds(pid)
+    assert root.repeat(199, "/Keys", "Transact", keys, {}) == {None: 199}
+    built = cpu_seconds(pid)
+    with refused("InteractiveAuthorizationRequired"):
+        bob.call("/Keys", "Transact", [("delete", "/big", b"", {"recursive": True})] * 128, {"password": "x"})
+    assert cpu_seconds(pid) - built < built - start
+
+
+def test_a_caller_without_rights_cannot_write_to_the_log(make_cluster):
+    host = make_cluster(1)[0]
+    host.ctl("set", "/k", "x")
+    before = host.status()["applied_index"]
+    assert host.ctl("txn", input="check /k", user="bob", check=False).returncode == 77
+    assert host.status()["applied_index"] == before
+    host.ctl("txn", input="check /k", user="alice")
+
+
+def test_answers_are_made_no_faster_than_dbus_broker_takes_them(make_cluster):
+    host = make_cluster(1, build="optimised", bus="dbus-broker")[0]
+    root, bob = Connection(host), Connection(host, "bob")
+    root.call("/Keys", "Set", "/big", filled(MIB), {})
+    # The reads wait behind a write, and so all come due at once.
+    host.systemctl("start", "polkit.service")
+    host.systemctl("kill", "--signal=STOP", "polkit.service")
+    bob.start("/Id", "Next")
+    bob.flood(300, "/Keys", "Get", "/big", {})
+    root.call("/Leader", "Get")
+    host.systemctl("kill", "--signal=CONT", "polkit.service")
+    host.ctl("id", user="alice")
+    assert root.repeat(100, "/Keys", "Get", "/big", {}) == {None: 100}
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{host.daemon_pid()}/status").read_text())[1]
+    assert int(peak) << 10 < 64 * MIB

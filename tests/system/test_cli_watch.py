@@ -149,3 +149,18 @@ def test_d5_a_slow_handler_under_a_flapping_lead(cluster):
     grants = [line.split()[1:] for line in handler.lines[::2] if not line.endswith(" 0")]
     assert [name for name, _ in grants] == leaders
     assert [int(token) for _, token in grants] == sorted({int(token) for _, token in grants})
+
+
+def test_a_watcher_gets_a_gap_when_its_host_enters_another_cluster(make_loopback):
+    host, = make_loopback(1)
+    for _ in range(10):
+        host.ctl("set", "/k", "old")
+    watcher = watch(host, "key", "/k")
+    host.ctl("leave", "--yes")
+    watcher.wait_line("^disconnected")
+    host.wait_state("unconfigured")
+    assert host.ctl("get", "--stale", "/k", check=False).returncode == 69
+    host.ctl("init")
+    host.ctl("set", "/k", "new")
+    watcher.wait_line(" /k new$")
+    assert any(line.startswith("gap") for line in watcher.lines)

@@ -1,7 +1,6 @@
 #include "tests/bench/load.h"
 
 #include <err.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -71,22 +70,6 @@ sd_bus_message *load_new_set(Load *load, const char *path, const void *value, si
     return call;
 }
 
-static sd_bus *connect_directly(sd_bus *system) {
-    g_autoptr(sd_bus_message) reply = NULL;
-    sd_bus *direct;
-    int fd;
-    sd_bus_error error = SD_BUS_ERROR_NULL;
-    if (sd_bus_call_method(system, SERVICE, "/Cluster", "org.coord.Cluster", "Connect", &error, &reply, "") <
-        0)
-        errx(EXIT_FAILURE, "No direct connection: %s", error.message);
-    must(sd_bus_message_read(reply, "h", &fd), "Reading the socket");
-    fd = must(fcntl(fd, F_DUPFD_CLOEXEC, 3), "Copying the socket");
-    must(sd_bus_new(&direct), "Making a connection");
-    must(sd_bus_set_fd(direct, fd, fd), "Setting the socket");
-    must(sd_bus_start(direct), "Connecting directly");
-    return direct;
-}
-
 static int usage(const char *problem) {
     fprintf(stderr, "%s\nUsage: coord-load [OPTION...] MODE [ARGUMENT...]; see --help for options.\n",
             problem);
@@ -98,7 +81,6 @@ static int usage(const char *problem) {
 int main(int argc, char **argv) {
     static Load load = {.in_flight = 1, .count = INT_MAX, .keys = 1000, .value_bytes = 100};
     double seconds = 2;
-    gboolean direct = false;
     const GOptionEntry options[] = {
         {"seconds", 0, 0, G_OPTION_ARG_DOUBLE, &seconds, "Stop after this long"},
         {"count", 0, 0, G_OPTION_ARG_INT, &load.count, "Stop after this many operations"},
@@ -106,7 +88,6 @@ int main(int argc, char **argv) {
         {"keys", 0, 0, G_OPTION_ARG_INT, &load.keys, "How many keys to cycle through"},
         {"value-bytes", 0, 0, G_OPTION_ARG_INT, &load.value_bytes, "The size of a value"},
         {"lease-usec", 0, 0, G_OPTION_ARG_INT64, &load.lease_usec, "The lease of \"hold\""},
-        {"direct", 0, 0, G_OPTION_ARG_NONE, &direct, "Use a direct connection to the daemon"},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new("MODE [ARGUMENT...]");
@@ -120,8 +101,6 @@ int main(int argc, char **argv) {
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     must(sd_bus_open_system(&load.bus), "Connecting to the system bus");
-    if (direct)
-        load.bus = connect_directly(load.bus);
     load.arguments = argv + 2;
     load.value = (uint8_t *)g_strnfill(load.value_bytes, 'x');
     load.latencies_nsec = g_array_new(false, false, sizeof(int64_t));

@@ -57,15 +57,6 @@ def counter(c: Coord) -> Iterator[Figure]:
     yield rate("IDs, 64 in flight", c.client(host, "loop", "id", in_flight=64), 22_400)
 
 
-@row("direct")
-def direct(c: Coord) -> Iterator[Figure]:
-    host = follower_with_keys(c)
-    yield latency("Direct: linearizable read", c.client(host, "loop", "get", direct=True), 0.13)
-    for title, mode, target in ("writes", "put", 75_200), ("reads", "get", 98_400), ("IDs", "id", 89_600):
-        yield rate(f"Direct: {title}, 64 in flight",
-                   c.client(host, "loop", mode, in_flight=64, direct=True), target)
-
-
 @row("lock")
 def lock(c: Coord) -> Iterator[Figure]:
     yield latency("Lock and unlock", c.client(c.settled()[1], "loop", "lock"), 0.785)

@@ -10,7 +10,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-/* Listed in coordd(8). Alerts match on these, so they never change. */
+/* Listed in coordd(8) and systemd/coord.catalog. Alerts match on these, so they never change. */
 static const struct {
     const char *topic, *field;
 } message_ids[] = {
@@ -21,6 +21,7 @@ static const struct {
     {"hold", "MESSAGE_ID=9864563050e547c99075cd3bb09c8f15"},
     {"disk", "MESSAGE_ID=132de22dad104a25b273f3ff7b4dd057"},
     {"damage", "MESSAGE_ID=bc56529b13204b1c979ab2dec6e2e3de"},
+    {"diverged", "MESSAGE_ID=e5a1c7d04b8f4c3a9d26f07b81c4e953"},
     {"setup", "MESSAGE_ID=3d4f3bbfa5d34cd5a6fb1ca7ce10ca14"},
     {"config", "MESSAGE_ID=9891020e4a83419c95dc0f5357b27f73"},
 };

@@ -96,7 +96,8 @@ executes itself anew under the same process ID.
 # JOURNAL
 
 Every message has a field *COORD_TOPIC*. These topics also have a *MESSAGE_ID*,
-which will not change. Outside systemd, messages go to standard error.
+which will not change, and *journalctl -x* explains them. Outside systemd,
+messages go to standard error.
 
 [[ *Topic*
 :[ *MESSAGE_ID*
@@ -122,6 +123,9 @@ which will not change. Outside systemd, messages go to standard error.
 |  damage
 :  bc56529b13204b1c979ab2dec6e2e3de
 :  Data that was set aside
+|  diverged
+:  e5a1c7d04b8f4c3a9d26f07b81c4e953
+:  Data that differs between hosts
 |  setup
 :  3d4f3bbfa5d34cd5a6fb1ca7ce10ca14
 :  init, join and leave

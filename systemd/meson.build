@@ -32,3 +32,4 @@ install_symlink(
 )
 
 install_data('coord.sysusers', rename: 'coord.conf', install_dir: prefix / 'lib/sysusers.d')
+install_data('coord.catalog', install_dir: prefix / 'lib/systemd/catalog')

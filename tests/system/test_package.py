@@ -83,6 +83,13 @@ def test_install_upgrade_remove_and_purge(bare):
     assert host.systemctl("--failed", "--no-legend").text == ""
 
 
+def test_the_journal_explains_every_message_id(host):
+    listed = re.findall(r"(?m)^(\w{32}) coord:", host.run("journalctl", "--list-catalog").stdout)
+    assert listed == sorted(re.findall(r"MESSAGE_ID=(\w{32})", (TOP / "daemon/log.c").read_text()))
+    host.ctl("init")
+    wait_until(lambda: "The lead passes on" in host.run("journalctl -x COORD_TOPIC=leader").stdout)
+
+
 def test_lintian(deb):
     result = subprocess.run(["lintian", "--allow-root", "--fail-on=error,warning", deb], text=True,
                             capture_output=True)

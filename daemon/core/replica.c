@@ -71,8 +71,21 @@ void replica_apply(Node *node) {
     }
 }
 
+static bool has_member_named(const State *state, const char *name) {
+    FOREACH_IN_TREE (Member, member, state->members)
+        if (g_str_equal(member->profile.name, name))
+            return true;
+    return false;
+}
+
 static void log_member_event(Node *node, const Event *event) {
-    if (event->object->kind == PB__KIND__MEMBER && event->type != EVENT_CHANGED && node->identity.registered)
+    if (event->object->kind != PB__KIND__MEMBER || event->type == EVENT_CHANGED || !node->identity.registered)
+        return;
+    /* A host that was wiped joins anew before its old self is dropped. */
+    if (event->type == EVENT_LEFT && has_member_named(node->state, event->host_name))
+        node_log(node, LOG_INFO, "member", "A former %s has left; another host of that name stays.",
+                 event->host_name);
+    else
         node_log(node, event->type == EVENT_OFFLINE ? LOG_WARNING : LOG_INFO, "member", "%s %s %s.",
                  event->host_name, event->type == EVENT_JOINED || event->type == EVENT_LEFT ? "has" : "is",
                  event_type_name(event->type));

@@ -133,6 +133,9 @@ void model_check_result(Call *call, const Pb__Result *result) {
         /* It was turned away, or its fate is unknown. model_check_ledger() sees to it that this was true. */
         uint32_t allowed = 1 << STATUS(NOT_CONFIGURED) | 1 << STATUS(NO_QUORUM) |
                            1 << STATUS(OUTCOME_UNKNOWN) | 1 << STATUS(INVALID) | 1 << STATUS(LIMIT_EXCEEDED);
+        /* A member's build may be too old for it. */
+        if (call->request->n_ops == 1 && call->request->ops[0]->type == PB__OP__TYPE__KEY_ROTATE)
+            allowed |= 1 << STATUS(CONFLICT);
         REQUIRE(world, allowed >> result->status & 1, "the result of call %" PRIu64 " has no revision",
                 call->number);
         return;

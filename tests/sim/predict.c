@@ -295,7 +295,7 @@ void predict(const Call *call, uint64_t revision, Prediction *ret_prediction) {
         [TYPE(HOLD_BREAK)] = break_holds,    [TYPE(HOLD_MOVE)] = move_holds,
         [TYPE(SET_PASSWORD)] = set_password, [TYPE(DELETE)] = delete_object,
         [TYPE(LEADER_TRANSFER)] = manage,    [TYPE(MEMBER_REMOVE)] = manage,
-        [TYPE(MEMBER_DRAIN)] = manage,
+        [TYPE(MEMBER_DRAIN)] = manage,       [TYPE(KEY_ROTATE)] = manage,
     };
     Trial trial = {call, call->request, call->host->world->ledger, revision, ret_prediction};
     ret_prediction->refusals = ret_prediction->n_changes = ret_prediction->must_refuse = 0;

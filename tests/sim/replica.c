@@ -76,7 +76,7 @@ void replica_started(Host *host) {
 void replica_check(Host *host) {
     World *world = host->world;
     NodeStatus before = host->status, now = host->status = node_status(host->node);
-    REQUIRE(world, !now.diverged, "P3: h%u has diverged", host->index);
+    REQUIRE(world, !now.diverged || host->may_diverge, "P3: h%u has diverged", host->index);
     REQUIRE(world, now.host == host->id, "h%u has changed its ID", host->index);
     REQUIRE(world, now.term >= before.term && now.applied_index >= before.applied_index,
             "the term or applied index of h%u fell", host->index);

@@ -59,6 +59,7 @@ struct Host {
     /* What the checks remember. */
     bool faulted;      /* something was done to it that may cost it its holds */
     unsigned may_halt; /* a bit for each NodeHalt for which it was given cause */
+    bool may_diverge;  /* its memory was corrupted */
     NodeStatus status, told_status;
     uint64_t event_revision; /* of the last event that it reported; 0 after a skip */
     uint64_t told_leader_token;

@@ -8,6 +8,7 @@ import pytest
 
 from rig import holds_for, wait_until
 from rig.disk import STATE, Disk
+from test_doctor import diagnosis, findings
 
 MEBIBYTE = b"x" * 2**20
 
@@ -85,10 +86,12 @@ def test_o1_the_sequencers_disk_fills_up(make_cluster):
     wait_until(lambda: "No space left" in full.unit_property("coord", "StatusText"))
     assert "No space left" in full.ctl("status").stdout
     wait_until(lambda: "No space left" in full.journal("COORD_TOPIC=disk"))
+    assert "No space left" in diagnosis(full, "disk-failing")
     assert add(writer) == 1
 
     disks[full].free()
     wait_until(lambda: "No space left" not in full.unit_property("coord", "StatusText"))
+    assert "disk-failing" not in findings(full)
     writer.kill_daemon()
     assert wait_until(lambda: full.ctl("counter", "add", "n", check=False).text) == "2"
     assert full.daemon_pid() == pid
@@ -106,6 +109,7 @@ def test_o2_the_sequencers_disk_stalls(cluster):
 
     tracer = slow_syncs(stalled, 30)
     holds_for(lambda: add(writer) and holder.running, 32)
+    diagnosis(stalled, "disk-slow")
     tracer.signal(signal.SIGTERM)
     tracer.wait()
     assert writer.call("/Leader", "Get") == leader
@@ -121,6 +125,7 @@ def test_o2_every_disk_is_slow(cluster):
 
     tracers = [slow_syncs(host, 0.8) for host in cluster]
     assert [add(writer) for _ in range(5)] == [1, 2, 3, 4, 5]
+    assert "Syncing the log takes" in diagnosis(writer, "disk-slow")
     assert holder.running and writer.call("/Leader", "Get") == leader
     assert writer.status()["term"] <= term + 2
 

@@ -91,6 +91,10 @@ static int confirm(json_object *before, const char *loss) {
 
 /* The daemon starts anew from what it has written. */
 static int refound(Call *call, json_object *before) {
+    /* The daemon says nothing of how far it is, and a full store takes it seconds. */
+    g_auto(Progress) progress = {.shown = isatty(STDERR_FILENO)};
+    if (progress.shown)
+        fputs("Storing the data...\r", stderr);
     int status = call_run(call);
     if (status)
         return status;

@@ -289,18 +289,18 @@ void holds_confirm(Node *node, uint64_t sent_usec, uint64_t index) {
 static void count_confirmations(Node *node) {
     GArray *confirmations = node->holds.confirmations;
     uint64_t sent_usec = 0;
-    size_t n = 0;
-    /* Not only from the front: a deposed sequencer may have named an index that the log never reaches. */
-    for (size_t i = 0; i < confirmations->len; i++) {
-        const Confirmation *confirmation = &g_array_index(confirmations, Confirmation, i);
-        if (confirmation->index <= node->raft.applied && confirmation->sent_usec >= sent_usec) {
-            sent_usec = confirmation->sent_usec;
-            n = i + 1;
-        }
-    }
-    if (n == 0)
+    /* In no order: a deposed sequencer's may come late, or name an index that the log never reaches. */
+    Confirmation *all = (Confirmation *)(void *)confirmations->data;
+    for (size_t i = 0; i < confirmations->len; i++)
+        if (all[i].index <= node->raft.applied)
+            raise_to(&sent_usec, all[i].sent_usec);
+    if (sent_usec == 0)
         return;
-    g_array_remove_range(confirmations, 0, n);
+    size_t n_kept = 0;
+    for (size_t i = 0; i < confirmations->len; i++)
+        if (all[i].sent_usec > sent_usec)
+            all[n_kept++] = all[i];
+    g_array_set_size(confirmations, n_kept);
     FOREACH_IN_TREE (OwnHold, own, node->holds.own)
         raise_to(&own->deadline_usec, sent_usec + own->lease_usec);
     node->holds.check_usec = 0;

@@ -7,7 +7,7 @@
 typedef struct Holds {
     GTree *own;            /* by ID */
     GArray *touched;       /* IDs of holds that the state has changed */
-    GArray *confirmations; /* those that count once their index is applied, oldest first */
+    GArray *confirmations; /* those that count once their index is applied */
     GQueue releases;       /* those under way */
     bool reconciled;       /* `own` has been compared with the whole state */
     uint64_t check_usec;   /* no hold changes with time before this */

@@ -1,6 +1,8 @@
 /* The nine lease rules. */
 #include "tests/unit/core/story.h"
 
+#include "daemon/core/util.h"
+
 static void rule_1_renewals_keep_holds_without_the_disk(void **state) {
     World *world = given_cluster(3);
     Host *h = world->hosts;
@@ -96,6 +98,32 @@ static void rule_3_a_confirmation_that_names_a_lost_entry_holds_up_no_other(void
     h[1].bytes_per_msec = h[2].bytes_per_msec = 100 * KIB;
     ALWAYS(world, 10 * SEC, lasting->running);
     assert_true(renewal->answered && renewal->status == STATUS(OK));
+}
+
+static void confirm(Host *from, Host *to, uint64_t sent_usec, uint64_t index) {
+    Pb__Ask ask = PB__ASK__INIT;
+    ask.nonce = member_seen_by(to, to->id)->nonce;
+    ask.renew = true;
+    ask.sent_usec = sent_usec;
+    Pb__Confirm confirmation = PB__CONFIRM__INIT;
+    confirmation.ask = &ask;
+    confirmation.renew_index = index;
+    inject_message(from, to, &MESSAGE(confirm, CONFIRM, &confirmation));
+}
+
+static void rule_3_a_late_confirmation_does_not_displace_a_newer_one(void **state) {
+    World *world = given_cluster(3);
+    Host *h = world->hosts;
+    Owner *owner = hold(&h[2], "lock", LEASE(60 * SEC));
+    world_run(world, SEC);
+    uint64_t now_usec = host_clock(&h[2]), applied = h[2].status.applied_index;
+
+    confirm(&h[0], &h[2], now_usec, applied + 1);
+    confirm(&h[1], &h[2], now_usec - 100 * MSEC, applied);
+    world_run(world, MSEC);
+    assert_int_equal(owner->status.deadline_usec, now_usec - 100 * MSEC + 60 * SEC);
+    increment(&h[2]);
+    assert_int_equal(owner->status.deadline_usec, now_usec + 60 * SEC);
 }
 
 static void rule_4_a_silent_hosts_hold_ends_after_lease_and_allowance(void **state) {
@@ -287,6 +315,7 @@ int main(void) {
         cmocka_unit_test(rule_3_a_renewal_does_not_count_past_an_uncommitted_expiry),
         cmocka_unit_test(rule_3_a_renewal_does_not_count_past_a_revocation),
         cmocka_unit_test(rule_3_a_confirmation_that_names_a_lost_entry_holds_up_no_other),
+        cmocka_unit_test(rule_3_a_late_confirmation_does_not_displace_a_newer_one),
         cmocka_unit_test(rule_4_a_silent_hosts_hold_ends_after_lease_and_allowance),
         cmocka_unit_test(rule_4_repeated_elections_do_not_keep_a_dead_hosts_hold),
         cmocka_unit_test(rule_4_a_host_that_is_on_record_as_silent_is_not_confirmed),

@@ -210,13 +210,15 @@ def test_d3_a_watcher_that_stops_reading_gets_a_gap_and_harms_nobody(make_cluste
 
     stuck.process.signal(signal.SIGCONT)
     stuck.wait(lambda: [s for s in stuck.signals(plain) if s[-1] == revisions[-1]])
-    stuck.wait(lambda: stuck.signals(mirror)[-1] == ("Synced", revisions[-1]))
-    assert stuck.signals(plain, "Gap")
+    stuck.wait(lambda: (filled(MIB), revisions[-1]) in [s[2:] for s in stuck.signals(mirror, "Event")])
+    stuck.wait(lambda: [s[0] for s in stuck.signals(mirror) if s[0] != "Event"][-1:] == ["Synced"])
+    assert stuck.signals(plain, "Gap") and stuck.signals(mirror, "Gap")
     unseen = revisions
     for name, *_, revision in stuck.signals(plain):
         assert name == "Gap" or revision == unseen[0]
         unseen = [later for later in unseen if later > revision]
-    assert stuck.signals(mirror)[-3:-1] == [
+    # On dbus-broker a trickle goes on, so in a slow run the last gap comes before the last write.
+    assert bus == "dbus-broker" or stuck.signals(mirror)[-3:-1] == [
         ("Gap", revisions[-1]), ("Event", "current", "/big", filled(MIB), revisions[-1])]
 
 

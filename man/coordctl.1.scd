@@ -320,9 +320,10 @@ tree, so it is no place for secrets.
 
 *delete* _PATH_ [*-r*, *--recursive*]
 	Deletes a key or, with *--recursive*, a subtree, about which it asks first on
-	a terminal. Up to 20,000 keys go at once. A larger tree goes in steps: others
-	may see it half deleted, and after a failure the command says so and can be
-	repeated. *--if-version* and *--if-token* are tested at each step.
+	a terminal. Up to 20,000 keys, with 2 MiB of paths, go at once. A larger tree
+	goes in steps: others may see it half deleted, and after a failure the command
+	says so and can be repeated. *--if-version* and *--if-token* are tested at each
+	step.
 
 *list* [_PATH_] [*--recursive*] [*--values*] [*--stale*]
 	Prints the paths of a key's children or descendants, one a line. With

@@ -38,7 +38,7 @@ typedef struct Call {
     uint64_t max_store_bytes;
     uint64_t first_revision, first_size_bytes;
     GArray *changes; /* of Change */
-    size_t n_parents;
+    size_t n_parents, deleted_bytes;
     GArray *holds;
     GPtrArray *paths;
     Pb__Result result;

@@ -95,10 +95,14 @@ bool op_key_delete(Call *call, const Pb__Op *op) {
                              op->name);
         if (key->password && !call_may_change(call, PB__KIND__KEY, key->name))
             return false;
-        if (doomed->len + call->changes->len >= LIMIT_KEYS_CHANGED)
-            return call_fail(call, LIMIT_EXCEEDED,
-                             "One request may delete at most %d keys. Delete '%s' in parts.",
-                             LIMIT_KEYS_CHANGED, op->name);
+        /* A request is applied in one piece, and a key's cost grows with its path. */
+        call->deleted_bytes += key->name_size;
+        if (doomed->len + call->changes->len >= LIMIT_KEYS_CHANGED ||
+            call->deleted_bytes > LIMIT_TRANSACTION_BYTES)
+            return call_fail(
+                call, LIMIT_EXCEEDED,
+                "One request may delete at most %d keys, with %d MiB of paths. Delete '%s' in parts.",
+                LIMIT_KEYS_CHANGED, (int)(LIMIT_TRANSACTION_BYTES / MIB), op->name);
         g_ptr_array_add(doomed, (Object *)key);
     }
     for (size_t i = doomed->len; i-- > 0;)

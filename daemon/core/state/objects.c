@@ -76,7 +76,8 @@ void objects_replace(State *state, const Object *old, const Object *object) {
     if (old) {
         state->size_bytes -= object_size_bytes(old);
         state->objects_digest -= object_digest(old);
-        state->n_passwords -= old->password != NULL;
+        if (old->password && old->kind == PB__KIND__KEY)
+            g_tree_remove(state->guarding_keys, old->name);
     }
     if (!object) {
         g_tree_remove(state->objects[old->kind], old->name);
@@ -84,9 +85,10 @@ void objects_replace(State *state, const Object *old, const Object *object) {
     }
     state->size_bytes += object_size_bytes(object);
     state->objects_digest += object_digest(object);
-    state->n_passwords += object->password != NULL;
     Object *kept = object_ref(object);
     g_tree_replace(state->objects[kept->kind], kept->name, kept);
+    if (kept->password && kept->kind == PB__KIND__KEY)
+        g_tree_insert(state->guarding_keys, kept->name, kept);
 }
 
 const Object *state_object(const State *state, Pb__Kind kind, const char *name) {
@@ -118,17 +120,32 @@ const Object *state_key_below(const State *state, const char *parent, const char
     return next && below(parent, next->name) ? next : NULL;
 }
 
-const Password *state_guard(const State *state, Pb__Kind kind, const char *name) {
-    if (state->n_passwords == 0)
+/* Subtrees have no breaks, so whatever guards a path also contains the last guarding key up to that path.
+ * Going straight to the ancestor that the two share saves a lookup for each level of a deep tree. */
+static const Password *key_guard(const State *state, const char *name) {
+    if (g_tree_nnodes(state->guarding_keys) == 0)
         return NULL;
     g_autofree char *path = g_strdup(name);
-    for (;;) {
-        const Object *object = state_object(state, kind, path);
-        if (object && object->password)
-            return object->password;
-        char *slash = strrchr(path, '/');
-        if (kind != PB__KIND__KEY || !slash || slash == path)
+    while (*path) {
+        GTreeNode *next = g_tree_upper_bound(state->guarding_keys, path);
+        const Object *key =
+            tree_node_value(next ? g_tree_node_previous(next) : g_tree_node_last(state->guarding_keys));
+        if (!key)
             return NULL;
-        *slash = '\0';
+        if (g_str_equal(key->name, path) || below(key->name, path))
+            return key->password;
+        size_t shared = 0;
+        for (size_t i = 0; path[i] && path[i] == key->name[i]; i++)
+            if (path[i] == '/')
+                shared = i;
+        path[shared] = '\0';
     }
+    return NULL;
+}
+
+const Password *state_guard(const State *state, Pb__Kind kind, const char *name) {
+    if (kind == PB__KIND__KEY)
+        return key_guard(state, name);
+    const Object *object = state_object(state, kind, name);
+    return object ? object->password : NULL;
 }

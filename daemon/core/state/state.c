@@ -11,6 +11,7 @@ State *state_new(void) {
     state->holds = id_tree_new(hold_free);
     state->grants = id_tree_new(NULL);
     state->revoked = id_tree_new(NULL);
+    state->guarding_keys = g_tree_new_full(compare_names, NULL, NULL, NULL);
     for (size_t kind = 0; kind < N_KINDS; kind++) {
         state->objects[kind] = g_tree_new_full(compare_names, NULL, NULL, (GDestroyNotify)object_unref);
         state->queues[kind] = g_tree_new_full(compare_names, NULL, NULL, queue_free);
@@ -31,6 +32,7 @@ void state_free(State *state) {
         g_tree_unref(state->objects[kind]);
         g_tree_unref(state->queues[kind]);
     }
+    g_tree_unref(state->guarding_keys);
     g_tree_unref(state->revoked);
     g_tree_unref(state->grants);
     g_tree_unref(state->holds);

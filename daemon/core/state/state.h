@@ -28,8 +28,9 @@ struct State {
 
     /* Derived. */
     GTree *grants, *revoked; /* of Hold, by token and by ID */
+    GTree *guarding_keys;    /* of Object, by name: the keys that have a password */
     Object *root;
-    uint64_t size_bytes, objects_digest, holds_digest, n_passwords;
+    uint64_t size_bytes, objects_digest, holds_digest;
 
     /* Not replicated. */
     StateHooks hooks;

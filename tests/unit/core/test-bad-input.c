@@ -81,6 +81,24 @@ static void keep_status(void *status, const Pb__Result *result) {
     *(Pb__Result__Status *)status = result->status;
 }
 
+static void one_request_may_delete_only_so_many_bytes_of_paths(void **state) {
+    Host *h = given_cluster(1)->hosts;
+    g_autofree char *name = g_strnfill(1000, 'n');
+    for (unsigned i = 0; i < 2100; i++) {
+        g_autofree char *path = g_strdup_printf("/tree/%s%u", name, i);
+        succeeds(CALL(h, KEY_SET, .name = path));
+    }
+    Pb__Request request = PB__REQUEST__INIT;
+    request.ops = (Pb__Op *[]){&OP(KEY_DELETE, .name = "/tree", .recursive = true)};
+    request.n_ops = 1;
+    request.may_write = true;
+    Pb__Result__Status status = STATUS(OK);
+
+    node_submit(h->node, &request, keep_status, &status);
+    AWAIT(h->world, SEC, status == STATUS(LIMIT_EXCEEDED));
+    assert_non_null(state_object(node_state(h->node), PB__KIND__KEY, "/tree"));
+}
+
 static void one_request_may_change_only_so_many_keys(void **state) {
     Host *h = given_cluster(1)->hosts;
     g_autoptr(GString) path = g_string_new("");
@@ -251,6 +269,7 @@ int main(void) {
         cmocka_unit_test(bad_names_are_refused),
         cmocka_unit_test(senseless_requests_are_refused),
         cmocka_unit_test(limits_can_be_reached_but_not_passed),
+        cmocka_unit_test(one_request_may_delete_only_so_many_bytes_of_paths),
         cmocka_unit_test(one_request_may_change_only_so_many_keys),
         cmocka_unit_test(a_full_store_refuses_growth_but_not_deletion),
         cmocka_unit_test(garbage_costs_the_link_and_nothing_else),

@@ -71,5 +71,7 @@ typedef struct Rescue {
 void rescue_done(Rescue *rescue);
 void rescue_end_backup(Rescue *rescue);
 void rescue_tend(Node *node);
+/* Where the revisions of a new cluster begin. */
+uint64_t rescue_next_revision(uint64_t known_revision, uint64_t wall_usec);
 /* For a node that has halted. False while it is still writing a new cluster. */
 bool rescue_refound(Node *node);

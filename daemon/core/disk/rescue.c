@@ -7,6 +7,8 @@
 /* More than a cluster gives out while one of its hosts falls behind. A backup may be years behind, which
  * the wall clock covers: no cluster averages a million revisions a second. */
 #define EPOCH_JUMP (UINT64_C(1) << 36)
+/* Allows for the clocks of two hosts being a minute apart. */
+#define CLOCK_JUMP (UINT64_C(1) << 26)
 
 static void end_restore(Rescue *rescue) {
     state_free(rescue->restore.state);
@@ -157,6 +159,12 @@ void node_refound(Node *node, uint64_t restore_id, NodeReply reply, void *userda
     node_halt(node, NODE_HALT_RESTART, "Founded the cluster anew, with this host as its only member.");
 }
 
+/* The full jump is only for a clock that is plainly behind. It takes revisions 19 hours ahead of the clock,
+ * where a restore on another cluster, which has only the clock to go by, would not pass them. */
+uint64_t rescue_next_revision(uint64_t known_revision, uint64_t wall_usec) {
+    return MAX(known_revision + (wall_usec > known_revision ? CLOCK_JUMP : EPOCH_JUMP), wall_usec);
+}
+
 static void begin_refounding(Node *node) {
     Rescue *rescue = &node->rescue;
     /* The lost hosts may have committed any entry that we have. */
@@ -169,7 +177,7 @@ static void begin_refounding(Node *node) {
     ImagePoint point = point_after_log(node);
     Epoch epoch = {
         .cluster = random_next(&node->seed),
-        .revision = MAX(MAX(state->revision, node->state->revision) + EPOCH_JUMP, wall_usec),
+        .revision = rescue_next_revision(MAX(state->revision, node->state->revision), wall_usec),
         .last_id = MAX(MAX(state->last_id, node->state->last_id) + EPOCH_JUMP, wall_usec),
         .founder = node->raft.self,
         .profile = &node->config.profile,

@@ -1,6 +1,7 @@
 /* Requests, reads and watches across failures. */
 #include "tests/unit/core/story.h"
 
+#include "daemon/core/disk/disk.h"
 #include "tests/sim/model.h"
 #include "tests/sim/watcher.h"
 
@@ -147,6 +148,60 @@ static void a_snapshot_starts_over_as_soon_as_its_link_is_back(void **state) {
     AWAIT(world, 300 * MSEC, host_is_online(&h[1]));
 }
 
+static const Password *guard_by_climbing(const State *state, const char *name) {
+    g_autofree char *path = g_strdup(name);
+    for (; *path; *strrchr(path, '/') = '\0') {
+        const Object *key = state_object(state, PB__KIND__KEY, path);
+        if (key && key->password)
+            return key->password;
+    }
+    return NULL;
+}
+
+static char *random_path(World *world) {
+    static const char *const parts[] = {"/a", "/a-", "/aa", "/b"};
+    GString *path = g_string_new(NULL);
+    for (uint64_t n = random_between(world, 1, 4); n > 0; n--)
+        g_string_append(path, RANDOM_OF(world, parts));
+    return g_string_free(path, FALSE);
+}
+
+static void a_key_is_guarded_by_the_nearest_password_above_it(void **state) {
+    World *world = given_cluster(1);
+    Host *h = world->hosts;
+    unsigned n_guarded = 0;
+    for (unsigned i = 0; i < 300; i++) {
+        g_autofree char *path = random_path(world);
+        succeeds(CALL(h, KEY_SET, .name = path));
+        Pb__Op op = random_percent(world, 70) ? OP(SET_PASSWORD, .kind = PB__KIND__KEY, .name = path)
+                                              : OP(KEY_DELETE, .name = path, .recursive = true);
+        Pb__Request request = PB__REQUEST__INIT;
+        request.ops = (Pb__Op *[]){&op};
+        request.n_ops = 1;
+        request.force = true;
+        request.new_password_hash = op.recursive || random_percent(world, 40) ? "" : "hash";
+        succeeds(call_submit(h, &request));
+
+        for (unsigned j = 0; j < 20; j++) {
+            g_autofree char *probe = random_path(world);
+            const Password *guard = state_guard(node_state(h->node), PB__KIND__KEY, probe);
+            assert_ptr_equal(guard, guard_by_climbing(node_state(h->node), probe));
+            n_guarded += guard != NULL;
+        }
+    }
+    assert_in_range(n_guarded, 500, 5500);
+}
+
+static void tokens_rise_when_a_backup_is_restored_again_and_again(void **state) {
+    const uint64_t backup = 1000, wall_usec = 1800000000 * SEC, ten_minutes = 600 * SEC;
+    uint64_t first = rescue_next_revision(backup, wall_usec);
+    uint64_t on_the_same_cluster = rescue_next_revision(first + 1000, wall_usec + ten_minutes);
+    uint64_t on_a_new_cluster = rescue_next_revision(backup, wall_usec + 2 * ten_minutes);
+
+    assert_true(first + 1000000 < on_the_same_cluster && on_the_same_cluster + 1000000 < on_a_new_cluster);
+    assert_true(rescue_next_revision(first, 0) > first + 1000000000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(increments_apply_once_while_sequencers_die),
@@ -158,6 +213,8 @@ int main(void) {
         cmocka_unit_test(a_slow_watcher_gets_a_gap_and_a_quick_one_everything),
         cmocka_unit_test(a_host_that_is_far_behind_gets_a_snapshot_and_keeps_its_hold),
         cmocka_unit_test(a_snapshot_starts_over_as_soon_as_its_link_is_back),
+        cmocka_unit_test(a_key_is_guarded_by_the_nearest_password_above_it),
+        cmocka_unit_test(tokens_rise_when_a_backup_is_restored_again_and_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

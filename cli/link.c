@@ -107,6 +107,10 @@ static int send_greeting(Link *link) {
     return sd_bus_call_async(link->bus, &link->pending, call, on_answer, link, NEVER);
 }
 
+void link_set_greeting(Link *link, LinkGreeting greeting) {
+    link->greeting = greeting;
+}
+
 void link_greet(Link *link, LinkGreeting greeting) {
     link->greeting = greeting;
     link->pending = sd_bus_slot_unref(link->pending);

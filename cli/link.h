@@ -34,6 +34,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sd_event, sd_event_unref)
 /* Sends this greeting now, and after each restart. Its strings must last. */
 void link_greet(Link *link, LinkGreeting greeting);
 
+/* Likewise, but not now. */
+void link_set_greeting(Link *link, LinkGreeting greeting);
+
 /* Runs the loop until `*done`. Returns -ETIMEDOUT at `until_usec` (CLOCK_BOOTTIME), which may be NEVER. */
 int loop_run(sd_event *event, const bool *done, uint64_t until_usec);
 

@@ -24,6 +24,11 @@ typedef struct Watcher {
     char **handler;
     bool is_single; /* one key or counter, so its state is one event */
 
+    Link *link;
+    LinkGreeting first_greeting;
+    char *cluster;   /* the ID of the one whose revisions we follow, or NULL at first */
+    bool identified; /* this daemon has named its cluster */
+
     char *watch_path; /* NULL while there is no watch */
     uint64_t revision;
     bool resumable; /* everything up to `revision` has been delivered */
@@ -67,6 +72,8 @@ static void take_connection(Watcher *watcher) {
 static void on_absent(void *userdata, const sd_bus_error *error) {
     Watcher *watcher = userdata;
     g_clear_pointer(&watcher->watch_path, g_free);
+    watcher->identified = false;
+    link_set_greeting(watcher->link, watcher->first_greeting);
     if (!watcher->has_begun)
         finish(watcher, watcher->done ? STATUS_OK : call_report_error(error, false));
     else if (!watcher->disconnected)
@@ -78,6 +85,8 @@ static void on_absent(void *userdata, const sd_bus_error *error) {
 
 static int compose_watch(void *userdata, sd_bus_message *call) {
     const Watcher *watcher = userdata;
+    if (!watcher->identified)
+        return 0;
     bool is_key = g_str_equal(watcher->kind, "key");
     int r;
     if ((!is_key && (r = sd_bus_message_append(call, "s", watcher->kind)) < 0) ||
@@ -94,7 +103,6 @@ static int compose_watch(void *userdata, sd_bus_message *call) {
 }
 
 static bool take_refusal(Watcher *watcher, const sd_bus_error *error) {
-    /* A host that has left its cluster may join another, whose revisions mean something else. */
     if (sd_bus_error_has_name(error, API_ERROR_NOT_CONFIGURED) && watcher->has_begun)
         watcher->resumable = false;
     else if (sd_bus_error_has_name(error, API_ERROR_NO_QUORUM))
@@ -104,10 +112,33 @@ static bool take_refusal(Watcher *watcher, const sd_bus_error *error) {
     return false;
 }
 
+/* A host that has left its cluster may have entered another, whose revisions mean something else. */
+static void take_cluster(Watcher *watcher, sd_bus_message *reply) {
+    g_autoptr(json_object) record = NULL;
+    int status = call_check_reply(record_read(reply, &record));
+    if (status) {
+        finish(watcher, status);
+        return;
+    }
+    const char *cluster = record_text(record, "cluster_id");
+    if (watcher->cluster && (!*cluster || !g_str_equal(cluster, watcher->cluster)))
+        watcher->resumable = false;
+    g_free(watcher->cluster);
+    watcher->cluster = g_strdup(cluster);
+    watcher->identified = true;
+    link_greet(watcher->link, g_str_equal(watcher->kind, "key")
+                                  ? (LinkGreeting){API_KEYS_PATH, API_KEYS, "Watch"}
+                                  : (LinkGreeting){API_CLUSTER_PATH, API_CLUSTER, "Watch"});
+}
+
 static bool on_watch_answer(void *userdata, sd_bus_message *reply) {
     Watcher *watcher = userdata;
     if (sd_bus_message_is_method_error(reply, NULL))
         return take_refusal(watcher, sd_bus_message_get_error(reply));
+    if (!watcher->identified) {
+        take_cluster(watcher, reply);
+        return true;
+    }
     const char *path;
     uint64_t revision;
     int status = call_check_reply(sd_bus_message_read(reply, "ot", &path, &revision));
@@ -271,10 +302,13 @@ static int follow(Watcher *watcher, LinkClient client, LinkGreeting greeting) {
         struct stat output;
         if (!watcher->handler && fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
             sd_event_add_io(event, NULL, STDOUT_FILENO, 0, on_reader_gone, watcher);
+        watcher->link = link;
+        watcher->first_greeting = greeting;
         link_greet(link, greeting);
         r = loop_run(event, &watcher->done, NEVER);
     }
     g_free(watcher->watch_path);
+    g_free(watcher->cluster);
     return r < 0 ? fail(STATUS_IO, "Cannot watch: %s.", strerror(-r)) : watcher->status;
 }
 
@@ -285,11 +319,10 @@ static int follow_revisions(const char *kind, const char *name, bool is_single, 
                        is_single,
                        .revision = option_number(OPTION_AFTER_REVISION, 0),
                        .resumable = option_given(OPTION_AFTER_REVISION)};
-    bool is_key = g_str_equal(kind, "key");
     return follow(
         &watcher,
         (LinkClient){.compose = compose_watch, .answered = on_watch_answer, .signal = on_watch_signal},
-        (LinkGreeting){is_key ? API_KEYS_PATH : API_CLUSTER_PATH, is_key ? API_KEYS : API_CLUSTER, "Watch"});
+        (LinkGreeting){API_CLUSTER_PATH, API_CLUSTER, "Status"});
 }
 
 static int follow_named(const Kind *kind, const char *name, char **handler) {

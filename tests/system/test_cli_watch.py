@@ -156,11 +156,12 @@ def test_a_watcher_gets_a_gap_when_its_host_enters_another_cluster(make_loopback
     for _ in range(10):
         host.ctl("set", "/k", "old")
     watcher = watch(host, "key", "/k")
+    watcher.signal(signal.SIGSTOP)
     host.ctl("leave", "--yes")
-    watcher.wait_line("^disconnected")
     host.wait_state("unconfigured")
     assert host.ctl("get", "--stale", "/k", check=False).returncode == 69
     host.ctl("init")
     host.ctl("set", "/k", "new")
-    watcher.wait_line(" /k new$")
+    watcher.signal(signal.SIGCONT)
+    watcher.wait_line(" /k new$", timeout=10)
     assert any(line.startswith("gap") for line in watcher.lines)

@@ -268,6 +268,15 @@ static bool on_leader_answer(void *userdata, sd_bus_message *reply) {
     return true;
 }
 
+static void take_cluster_properties(Watcher *watcher, sd_bus_message *signal) {
+    g_autoptr(json_object) changed = NULL;
+    if (sd_bus_message_skip(signal, "s") < 0 || record_read(signal, &changed) < 0)
+        return;
+    const char *state = record_text(changed, "State");
+    if (g_str_equal(state, "online") || g_str_equal(state, "no-quorum"))
+        take_quorum(watcher, g_str_equal(state, "online"));
+}
+
 static void on_leader_signal(void *userdata, sd_bus_message *signal) {
     const char *name, *address;
     uint64_t token;
@@ -275,6 +284,9 @@ static void on_leader_signal(void *userdata, sd_bus_message *signal) {
     if (sd_bus_message_is_signal(signal, API_LEADER, "Changed") > 0 &&
         sd_bus_message_read(signal, "sstb", &name, &address, &token, &is_local) > 0)
         emit_leader(userdata, "changed", name, address, token, is_local);
+    else if (sd_bus_message_is_signal(signal, NULL, "PropertiesChanged") > 0 &&
+             g_str_equal(sd_bus_message_get_path(signal), API_CLUSTER_PATH))
+        take_cluster_properties(userdata, signal);
 }
 
 /* ---- The verbs ---- */
@@ -332,7 +344,7 @@ static int follow_named(const Kind *kind, const char *name, char **handler) {
 
 int verb_watch_leader(char **arguments, char **command) {
     Watcher watcher = {.kind = "leader", .handler = command};
-    LinkClient client = {.broadcasts = (const char *const[]){API_LEADER_PATH, NULL},
+    LinkClient client = {.broadcasts = (const char *const[]){API_LEADER_PATH, API_CLUSTER_PATH, NULL},
                          .compose = compose_leader,
                          .answered = on_leader_answer,
                          .signal = on_leader_signal};

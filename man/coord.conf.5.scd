@@ -47,7 +47,7 @@ take K, M or G, as powers of 1024.
 
 *Role=*
 	With *auto*, the default, the cluster decides whether this host votes. An
-	*observer* never votes. A *witness* votes but never leads or holds anything:
+	*observer* never votes. A *witness* votes but never leads or runs any work:
 	it lets a pair of hosts outlive the loss of either.
 
 # NETWORK

@@ -1,10 +1,14 @@
 /* What clients can do with locks and elections. */
+#include "common/names.h"
 #include "daemon/core/state/internal.h"
 
-bool call_may_hold(Call *call) {
-    if (call->member->profile.role == ROLE_WITNESS)
+bool call_may_hold(Call *call, const Pb__Op *op) {
+    /* A witness runs no work, but it votes, and so needs a slot to reboot. */
+    bool is_reboot_slot = op->type == PB__OP__TYPE__HOLD_ACQUIRE && op->kind == PB__KIND__LOCK &&
+                          op->hold->persistent && g_str_has_prefix(op->name, REBOOT_LOCK_PREFIX);
+    if (call->member->profile.role == ROLE_WITNESS && !is_reboot_slot)
         return call_fail(call, INVALID,
-                         "This host is a witness, which never holds anything. Use another host.");
+                         "This host is a witness, which holds nothing but reboot slots. Use another host.");
     return !call->member->leaving || call_fail(call, NOT_CONFIGURED, "This host is leaving the cluster.");
 }
 
@@ -29,7 +33,7 @@ static void take_place(Hold *hold) {
 bool op_hold_acquire(Call *call, const Pb__Op *op) {
     State *state = call->state;
     const Queue *queue = state_queue(state, op->kind, op->name);
-    if (!call_may_hold(call) || !call_authorize(call, op->kind, op->name, queue))
+    if (!call_may_hold(call, op) || !call_authorize(call, op->kind, op->name, queue))
         return false;
     if (queue && queue->slots != MAX(op->hold->slots, 1))
         return call_fail(call, CONFLICT, "The %s '%s' is in use with %u slots. Ask for the same number.",

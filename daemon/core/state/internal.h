@@ -83,7 +83,7 @@ bool op_leader_transfer(Call *call, const Pb__Op *op);
 bool op_member_remove(Call *call, const Pb__Op *op);
 bool op_member_drain(Call *call, const Pb__Op *op);
 bool op_key_rotate(Call *call, const Pb__Op *op);
-bool call_may_hold(Call *call);
+bool call_may_hold(Call *call, const Pb__Op *op);
 
 /* ---- Holds ---- */
 

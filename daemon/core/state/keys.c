@@ -35,7 +35,7 @@ static bool need_parents(Call *call, const char *name, bool create) {
 }
 
 static bool add_key(Call *call, const Pb__Op *op, const char *path) {
-    if (op->hold && !call_may_hold(call))
+    if (op->hold && !call_may_hold(call, op))
         return false;
     Object *object = call_next_version(call, PB__KIND__KEY, path, op->value, NULL);
     object->ephemeral = op->hold != NULL;

@@ -13,5 +13,5 @@ mount -t overlay overlay "$directory/root" -o "$overlay,upperdir=$directory/uppe
 
 exec env -i PATH="$PATH" SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 SYSTEMD_NSPAWN_LOCK=0 \
     systemd-nspawn --boot --quiet --directory="$directory/root" --machine="${directory##*/}" \
-    --register=no --keep-unit --network-namespace-path=/proc/self/ns/net \
+    --register=no --keep-unit --network-namespace-path=/proc/self/ns/net --capability=CAP_NET_ADMIN \
     --console=read-only --link-journal=no --resolv-conf=off --timezone=off --bind="$share:/share"

@@ -2,6 +2,7 @@ libguard_deadline = static_library('guard-deadline', files('guard/deadline.c'), 
 guard_deadline = declare_dependency(link_with: libguard_deadline, include_directories: top)
 
 cli_sources = files(
+  'absence.c',
   'agent.c',
   'backup-file.c',
   'call.c',
@@ -18,6 +19,8 @@ cli_sources = files(
   'options.c',
   'output.c',
   'queries.c',
+  'reboot/turn.c',
+  'reboot/window.c',
   'record.c',
   'report.c',
   'table.c',
@@ -39,6 +42,7 @@ cli_sources = files(
   'verbs/counter.c',
   'verbs/delete.c',
   'verbs/doctor.c',
+  'verbs/drain.c',
   'verbs/help.c',
   'verbs/holds.c',
   'verbs/key-read.c',
@@ -47,6 +51,7 @@ cli_sources = files(
   'verbs/metrics.c',
   'verbs/rescue.c',
   'verbs/once.c',
+  'verbs/reboot.c',
   'verbs/run.c',
   'verbs/status.c',
   'verbs/txn.c',
@@ -61,6 +66,16 @@ libcli = static_library('cli', cli_sources, dependencies: cli_dependencies)
 cli = declare_dependency(link_with: libcli, dependencies: cli_dependencies)
 
 coordctl = executable('coordctl', 'main.c', dependencies: cli, install: true)
+
+helper_dir = get_option('prefix') / get_option('libexecdir') / 'coord'
+executable(
+  'coord-address',
+  files('address/announce.c', 'address/keeper.c', 'address/kernel.c', 'address/main.c'),
+  dependencies: [cli, libnl],
+  install: true,
+  install_dir: helper_dir,
+)
+install_data('coord-notify.sh', rename: 'coord-notify', install_dir: helper_dir, install_mode: 'rwxr-xr-x')
 
 install_data(
   'completion/coordctl.bash',

@@ -41,6 +41,7 @@ int verb_report_unknown(char **words);
 VerbFunction verb_status, verb_members, verb_leader, verb_is_leader, verb_wait_online, verb_wait_leader,
     verb_path;
 VerbFunction verb_init, verb_join, verb_leave, verb_remove, verb_transfer, verb_drain, verb_undrain;
+VerbFunction verb_reboot;
 VerbFunction verb_key_generate, verb_key_show, verb_key_rotate;
 VerbFunction verb_doctor, verb_metrics, verb_backup, verb_restore, verb_recover;
 VerbFunction verb_lock, verb_elect, verb_holds, verb_break;

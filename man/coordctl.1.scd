@@ -72,10 +72,23 @@ A _HOST_ is a member's name or ID. These verbs need the polkit action
 *transfer* _HOST_
 	Hands the lead to _HOST_.
 
-*drain* [_HOST_]++
+*drain* [_HOST_] [*--timeout*=_TIME_] [*--no-block*]++
 *undrain* [_HOST_]
-	Moves the lead and all elections away from a host, by default this one, and
-	keeps them away until *undrain*. Locks are not affected.
+	Moves the lead, singleton units and all other elections away from a host, by
+	default this one, and keeps them away until *undrain*, also across reboots. A
+	unit that no other host can run stays stopped. Locks are not affected.
+
+	*drain* returns once they have all stopped, and names those that take long.
+	At the timeout it exits with 1, and the host stays drained. *--no-block*
+	returns at once. With *--sleep*, both verbs are the hooks that
+	*coord-sleep.service*(8) describes.
+
+*reboot* [*--group*=_NAME_] [*--slots*=_N_] [*--window*=_SPAN_] [*-n*] [*-w* _TIME_]
+	Waits until a slot of the group is free, the window is open and the majority
+	can spare this host, and then runs *systemctl reboot*. With *-n* or *-w* it
+	gives up with 1 and says what is in the way. It is for root, and asks first;
+	without a terminal it needs *--yes*. The slot is freed by *reboot --finish*,
+	which runs by itself after the boot. See *coord-reboot.timer*(8).
 
 *key generate*
 	Prints a new cluster key, to be put in _/etc/coord/key_ on each host. It

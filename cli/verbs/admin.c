@@ -134,10 +134,10 @@ int verb_join(char **arguments, char **command) {
 
 static int call_with_host(const char *path, const char *interface, const char *member, const char *host) {
     /* To the daemon, an empty name can mean this host. From a script it is more likely an unset variable. */
-    if (host && !*host)
+    if (!*host)
         return fail(STATUS_USAGE, "The host's name is empty. See coordctl members.");
     g_auto(Call) call = call_change(path, interface, member);
-    call_add_text(&call, host ?: "");
+    call_add_text(&call, host);
     return call_run(&call);
 }
 
@@ -177,12 +177,4 @@ int verb_remove(char **arguments, char **command) {
 
 int verb_transfer(char **arguments, char **command) {
     return call_with_host(API_LEADER_PATH, API_LEADER, "Transfer", arguments[0]);
-}
-
-int verb_drain(char **arguments, char **command) {
-    return call_with_host(API_CLUSTER_PATH, API_CLUSTER, "Drain", arguments[0]);
-}
-
-int verb_undrain(char **arguments, char **command) {
-    return call_with_host(API_CLUSTER_PATH, API_CLUSTER, "Undrain", arguments[0]);
 }

@@ -1,3 +1,3 @@
-foreach name : ['calendar', 'deadline', 'text', 'transaction']
+foreach name : ['calendar', 'deadline', 'reboot', 'text', 'transaction']
   test('cli-' + name, executable('test-' + name, 'test-' + name + '.c', dependencies: [cli, cmocka]))
 endforeach

@@ -147,7 +147,7 @@ static void a_host_is_not_replaced_by_a_twin_that_it_has_run_beside(void **state
     Host *h = world->hosts, *twin = &h[2];
     h[0].init = true;
     twin->config.profile.machine = h[1].config.profile.machine;
-    strcpy(twin->config.profile.name, h[1].config.profile.name);
+    g_strlcpy(twin->config.profile.name, h[1].config.profile.name, sizeof twin->config.profile.name);
     FOREACH_HOST (host, world) {
         host_start(host);
         world_run(world, 2 * SEC);

@@ -253,7 +253,7 @@ service.
 
 	*--now*
 		Does not wait for the next boot. A copy that runs without the hold is
-		stopped.
+		stopped; without *--now*, a unit that is running is refused.
 
 	*--election*=_NAME_
 		Keeps the services that have this _NAME_ on one host. One that joins later

@@ -23,6 +23,7 @@ struct Services {
     GStrv paths;
     Link *link;
     bool subscribed;
+    json_object *answer; /* the last one */
     ServicesView view;
     void (*changed)(void *userdata);
     void *userdata;
@@ -77,6 +78,8 @@ static int compose(void *userdata, sd_bus_message *greeting) {
 /* The fields of ListUnitsByNames. */
 enum {
     UNIT_ACTIVE_STATE = 3,
+    UNIT_PATH = 6,
+    UNIT_JOB_ID = 7,
     UNIT_JOB_TYPE = 8,
 };
 
@@ -97,6 +100,8 @@ static bool on_answer(void *userdata, sd_bus_message *reply) {
         json_object_array_length(units) != services->n * (services->items->candidate ? 2 : 1))
         return false;
 
+    json_object_put(services->answer);
+    services->answer = json_object_get(units);
     ServicesView *view = &services->view;
     services->subscribed = view->known = view->all_stopped = true;
     size_t index = 0;
@@ -117,14 +122,10 @@ static bool on_answer(void *userdata, sd_bus_message *reply) {
     return true;
 }
 
-static void count_restarts(Services *services, sd_bus_message *signal) {
-    g_autoptr(json_object) changes = NULL;
-    if (sd_bus_message_skip(signal, "s") < 0 || record_read(signal, &changes) < 0 ||
-        !json_object_is_type(changes, json_type_object) || !json_object_object_get(changes, "NRestarts"))
-        return;
-    uint64_t n_restarts = record_number(changes, "NRestarts");
-    FOREACH_SERVICE(service, services)
-    if (g_str_equal(service->path, sd_bus_message_get_path(signal))) {
+static void count_restarts(Services *services, const char *path, uint64_t n_restarts) {
+    FOREACH_SERVICE(service, services) {
+        if (!g_str_equal(service->path, path))
+            continue;
         if (n_restarts > service->n_restarts) {
             services->view.n_restarts++;
             services->view.restarted = service->name;
@@ -133,9 +134,31 @@ static void count_restarts(Services *services, sd_bus_message *signal) {
     }
 }
 
+/* Our question can itself cause a signal, as for a unit whose file is gone. Asking again at every signal
+ * would then keep systemd too busy to run any job. */
+static bool is_news(const Services *services, const char *path, json_object *changes) {
+    FOREACH_RECORD (unit, services->answer)
+        if (g_str_equal(manager_field(unit, UNIT_PATH), path))
+            return !g_str_equal(manager_field(unit, UNIT_ACTIVE_STATE),
+                                record_text(changes, "ActiveState")) ||
+                   !g_str_equal(manager_field(unit, UNIT_JOB_ID),
+                                manager_field(manager_array(changes, "Job"), 0));
+    return true;
+}
+
 static void on_signal(void *userdata, sd_bus_message *signal) {
-    count_restarts(userdata, signal);
-    ask(userdata);
+    Services *services = userdata;
+    const char *path = sd_bus_message_get_path(signal);
+    g_autoptr(json_object) changes = NULL;
+    if (sd_bus_message_skip(signal, "s") < 0 || record_read(signal, &changes) < 0 ||
+        !json_object_is_type(changes, json_type_object))
+        return;
+    unsigned n_restarts = services->view.n_restarts;
+    if (json_object_object_get(changes, "NRestarts"))
+        count_restarts(services, path, record_number(changes, "NRestarts"));
+    if (services->view.n_restarts != n_restarts ||
+        (*record_text(changes, "ActiveState") && is_news(services, path, changes)))
+        ask(services);
 }
 
 static void on_absent(void *userdata, const sd_bus_error *error) {
@@ -148,6 +171,7 @@ int services_new(sd_event *event, const Group *group, void (*changed)(void *user
     g_autoptr(Services) services = g_new(Services, 1);
     *services = (Services){.items = g_new0(Service, group->services->len),
                            .n = group->services->len,
+                           .answer = json_object_new_array(),
                            .changed = changed,
                            .userdata = userdata};
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
@@ -177,6 +201,7 @@ void services_free(Services *services) {
     if (!services)
         return;
     link_free(services->link);
+    json_object_put(services->answer);
     FOREACH_SERVICE(service, services) {
         g_free(service->name);
         g_free(service->path);

@@ -2,6 +2,7 @@
  * prints one candidate a line, or one of the two words below, which leave the job to the shell. */
 #include "cli/queries.h"
 #include "cli/report.h"
+#include "cli/unit/group.h"
 #include "cli/verbs.h"
 
 #include <stdio.h>
@@ -83,6 +84,16 @@ static void offer_names(const char *typed, const char *placeholder) {
             offer(typed, record_text(record, "name"));
 }
 
+static void offer_units(const char *typed) {
+    g_autoptr(GPtrArray) groups = groups_load();
+    for (guint i = 0; i < groups->len; i++) {
+        const Group *group = groups->pdata[i];
+        g_autofree char *timer = group_timer_unit(group);
+        for (guint k = 0; k < group->services->len; k++)
+            offer(typed, group_is_timer(group) ? timer : group->services->pdata[k]);
+    }
+}
+
 static void offer_argument(const char *typed, const Verb *verb, char **arguments) {
     g_auto(GStrv) placeholders = g_strsplit(verb->arguments, " ", -1);
     size_t index = g_strv_length(arguments);
@@ -100,6 +111,8 @@ static void offer_argument(const char *typed, const Verb *verb, char **arguments
     else if (strstr(placeholder, "KIND"))
         offer_choices(typed, "",
                       verb->run == verb_path ? "lock|election|counter" : "key|lock|election|counter");
+    else if (strstr(placeholder, "UNIT"))
+        offer_units(typed);
     else if (strstr(placeholder, "FILE"))
         puts(COMPLETE_FILE);
     else if (strstr(placeholder, "VERB") || strstr(placeholder, "WORD"))

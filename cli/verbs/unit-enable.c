@@ -113,6 +113,14 @@ static char *plan_join(Plan *plan, const char *id, json_object *unit) {
     if (problem)
         return problem;
 
+    /* The drop-in's BindsTo= ends such a copy at the next reload, which must not come as a surprise. */
+    if (!present && !manager_is_inactive(state)) {
+        if (!option_given(OPTION_NOW))
+            return g_strdup_printf(
+                "%s is running without the hold, and would be stopped. Add --now, or stop it first.",
+                service);
+        list_take(plan->strays, g_strdup(service));
+    }
     list_take(plan->services, g_strdup(service));
     if (!present)
         g_ptr_array_add(group->services, g_strdup(service));
@@ -120,8 +128,6 @@ static char *plan_join(Plan *plan, const char *id, json_object *unit) {
         return NULL;
     list_take(plan->guards, group_guard_unit(group));
     list_take(plan->candidates, candidate_unit(service));
-    if (!present && !manager_is_inactive(state))
-        list_take(plan->strays, g_strdup(service));
     return NULL;
 }
 
@@ -186,11 +192,7 @@ int verb_unit_enable(char **arguments, char **command) {
     if (!status && option_given(OPTION_NOW))
         status = start_now(&plan);
     /* A guard that was running already takes in its new services. */
-    status = status ?: manager_systemctl("try-reload-or-restart", plan.guards);
-    for (guint i = 0; i < plan.strays->len && !status && !option_given(OPTION_NOW); i++)
-        report("%s was running without the hold. To put it under the hold, repeat this with --now.",
-               (const char *)plan.strays->pdata[i]);
-    return status;
+    return status ?: manager_systemctl("try-reload-or-restart", plan.guards);
 }
 
 /* ---- Disabling ---- */

@@ -59,16 +59,22 @@ def many_units(c: Coord) -> Iterator[Figure]:
     def have_standbys(count: int) -> bool:
         rows = first.ctl("unit", "list", "--json=short").json()
         return all(row["host"] == first.name and len(row["standbys"]) == count for row in rows)
+
+    def cpu_percent() -> float:
+        time.sleep(3)
+        before = first.cpu_seconds()
+        time.sleep(10)
+        return (first.cpu_seconds() - before) / 10 * 100
+
+    idle = cpu_percent()
     first.ctl("unit", "enable", "--now", *names)
     wait_until(lambda: have_standbys(0))
     in_parallel(lambda host: host.ctl("unit", "enable", "--now", *names), rest)
     wait_until(lambda: have_standbys(len(rest)))
-    time.sleep(3)
-    before = first.cpu_seconds()
-    time.sleep(15)
-    percent = (first.cpu_seconds() - before) / 15 * 100
+    percent = cpu_percent()
     assert have_standbys(len(rest)), "a unit has moved"
-    yield Figure(f"CPU of a whole host that runs {MANY_UNITS} units", "%", percent, None, 1)
+    yield Figure(f"CPU of a whole host that runs {MANY_UNITS} units", "%", percent)
+    yield Figure("Of that, more than with no units", "%", percent - idle, None, 1)
 
 
 @row("overload", by_default=False)

@@ -150,6 +150,7 @@ def test_enabling_stops_a_copy_that_has_no_hold(cluster):
     h1.ctl("unit", "enable", "--now", CALM, "work")
     work.running_on(h1)
     h2.systemctl("start", "work")
+    assert "Add --now" in h2.ctl("unit", "enable", "work", check=False).stderr
     assert is_active(h2, "work")
     h2.ctl("unit", "enable", "--now", CALM, "work")
     assert h2.unit_property("work", "MainPID") == "0"
@@ -181,6 +182,27 @@ def test_the_leader_target_and_units_follow_the_leader(make_cluster):
     wait_until(lambda: is_active(new, "follows"))
     for unit in "coord-leader.target", "follows":
         assert [host for host in cluster if is_active(host, unit)] == [new]
+
+
+def test_a_unit_of_another_instance_on_dbus_broker(make_cluster):
+    cluster = make_cluster(1, formed=False, bus="dbus-broker")
+    host = cluster[0]
+    host.write("/etc/coord-second/coord.conf", "[Coord]\nScope=local\n")
+    host.systemctl("start", "coord@second")
+    host.ctl("--instance=second", "init")
+    work = Workload([host], cluster.share)
+    host.ctl("--instance=second", "unit", "enable", "--now", CALM, "work")
+    run = work.running_on(host)
+    assert "COORD_INSTANCE=second\0" in host.read(f"/proc/{run.pid}/environ")
+    assert host.ctl("--instance=second", "unit", "list", "--json=short").json()[0]["token"] == run.token
+    assert host.ctl("complete", "--", "unit", "move", "w").text == "work.service"
+
+    # A unit whose file has been deleted can still be disabled.
+    host.path("/etc/systemd/system/work.service").unlink()
+    host.systemctl("daemon-reload")
+    host.ctl("unit", "disable", "work")
+    assert not is_active(host, "work")
+    assert host.run("find /etc/systemd/system -name '*work*'").text == ""
 
 
 def test_what_cannot_be_kept_single_is_refused(make_cluster):

@@ -224,25 +224,22 @@ static int remove_drop_in(const char *service) {
     return STATUS_OK;
 }
 
-/* systemctl refuses to stop or disable a unit whose file has been deleted. */
-static int systemctl_if_present(const char *words, const char *property, const char *unless,
-                                GPtrArray *units) {
-    g_autoptr(GPtrArray) present = g_ptr_array_new();
+/* Without its drop-in a unit would run beside the copy on another host, now or after the next boot. */
+static int retire(GPtrArray *units) {
+    g_autoptr(GPtrArray) to_stop = g_ptr_array_new(), to_disable = g_ptr_array_new();
     for (guint i = 0; i < units->len; i++) {
         g_autoptr(json_object) unit = NULL;
         int status = manager_unit(units->pdata[i], &unit);
         if (status)
             return status;
-        if (!g_regex_match_simple(unless, record_text(unit, property), 0, 0))
-            g_ptr_array_add(present, units->pdata[i]);
+        /* Once its file has been deleted, systemctl can only stop it, and only while it runs. */
+        bool exists = !g_str_equal(record_text(unit, "LoadState"), "not-found");
+        if (exists || !manager_is_inactive(record_text(unit, "ActiveState")))
+            g_ptr_array_add(to_stop, units->pdata[i]);
+        if (exists)
+            g_ptr_array_add(to_disable, units->pdata[i]);
     }
-    return manager_systemctl(words, present);
-}
-
-/* Without its drop-in a unit would run beside the copy on another host, now or after the next boot. */
-static int retire(GPtrArray *units) {
-    return systemctl_if_present("stop", "ActiveState", "^(inactive|failed)$", units)
-               ?: systemctl_if_present("disable --no-reload", "LoadState", "^not-found$", units);
+    return manager_systemctl("stop", to_stop) ?: manager_systemctl("disable --no-reload", to_disable);
 }
 
 int verb_unit_disable(char **arguments, char **command) {
@@ -262,8 +259,8 @@ int verb_unit_disable(char **arguments, char **command) {
         if (n_going > 0 && !group_is_timer(group))
             list_take(n_going == group->services->len ? plan.guards : remaining, group_guard_unit(group));
     }
-    status = retire(plan.timers) ?: manager_systemctl("stop", plan.candidates);
-    status = status ?: retire(plan.services) ?: retire(plan.guards);
+    status = retire(plan.timers) ?: retire(plan.services);
+    status = status ?: manager_systemctl("stop", plan.candidates) ?: retire(plan.guards);
     for (guint i = 0; i < plan.services->len && !status; i++)
         status = remove_drop_in(plan.services->pdata[i]);
     return status ?: manager_systemctl("daemon-reload", NULL) ?: manager_systemctl("try-reload-or-restart", remaining);

@@ -29,7 +29,7 @@
     </method>
 
     <!-- Asks the winner to step down in its own time (org.coord.Hold.Asked), for a candidate on this
-         host or, if empty, on any other. Takes the write options. -->
+         host or, if empty, on any other. Takes the write options, and also needs org.coord.manage. -->
     <method name="Move">
       <arg name="host" type="s" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>

@@ -158,7 +158,7 @@ Properties *Holders* and *Waiters*, with the first 100 of each.
 
 *Move*(s host, _opts_)
 	Asks the winner to make way for a candidate on this host or, if it is empty, on
-	any other.
+	any other. It also needs *org.coord.manage*.
 
 Check, Break, SetPassword, Delete, Holders and Waiters are as for locks. The signal
 *Changed*(s host, s value, t token, b is\_local) is broadcast.

@@ -243,8 +243,11 @@ static int reserve_holds(Call *call, sd_bus_error *error) {
 int access_check(Call *call, sd_bus_error *error) {
     if (sd_bus_error_is_set(&call->access.refusal))
         return sd_bus_error_copy(error, &call->access.refusal);
-    if (call->manages && polkit_require(call, ACTION_MANAGE, "cluster",
-                                        sd_bus_message_get_member(call->message)) == ACCESS_PENDING)
+    /* Only an operator may displace a healthy holder (P6). The election's password still applies. */
+    bool displaces = call->n_ops > 0 && call->ops[0].type == PB__OP__TYPE__HOLD_MOVE;
+    if ((call->manages || displaces) &&
+        polkit_require(call, ACTION_MANAGE, "cluster", sd_bus_message_get_member(call->message)) ==
+            ACCESS_PENDING)
         return ACCESS_PENDING;
     int r = call->prepare ? call->prepare(call, error) : 0;
     if (r < 0)

@@ -164,6 +164,8 @@ def test_an_election_warns_its_winner_and_moves_on(cluster):
     low.wait(lambda: low.signals("/Election/db", "Changed")[-1] == ("h3", "high", next_token, False))
     assert not high.signals(preferred, "Renewed") or high.signals(preferred, "AtRisk")
 
+    with refused("InteractiveAuthorizationRequired"):
+        Connection(cluster[1], "alice").call("/Election/db", "Move", "", {})
     low.call("/Election/db", "Move", "", {})
     high.wait_signal(preferred, "Asked")
     assert high.call("/Election/db", "Get") == ("h3", "high", next_token)

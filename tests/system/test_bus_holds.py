@@ -165,8 +165,8 @@ def test_an_election_warns_its_winner_and_moves_on(cluster):
     assert not high.signals(preferred, "Renewed") or high.signals(preferred, "AtRisk")
 
     with refused("InteractiveAuthorizationRequired"):
-        Connection(cluster[1], "alice").call("/Election/db", "Move", "", {})
-    low.call("/Election/db", "Move", "", {})
+        low.call("/Election/db", "Move", "", {})
+    Connection(cluster[1]).call("/Election/db", "Move", "", {})
     high.wait_signal(preferred, "Asked")
     assert high.call("/Election/db", "Get") == ("h3", "high", next_token)
     high.call(preferred, "Release")

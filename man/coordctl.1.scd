@@ -66,7 +66,9 @@ A _HOST_ is a member's name or ID. These verbs need the polkit action
 	Takes this host, or another, out of the cluster. It loses its holds and
 	forgets the key and its copy of the data. When the last host leaves, the
 	data is gone. Both ask first; without a terminal they need *--yes*.
-	*leave --force* is for a host that cannot reach its cluster: it forgets
+	*leave* returns once the host is out: its holds have ended, and the others
+	have a majority without it. After 20 seconds it exits with 75, and the host
+	goes on leaving. *leave --force* is for a host that cannot reach its cluster: it forgets
 	without telling the others, who must *remove* it.
 
 *transfer* _HOST_
@@ -114,8 +116,9 @@ A _HOST_ is a member's name or ID. These verbs need the polkit action
 	Make this host the only member of a new cluster, with a backup's data or
 	with its own. Every hold ends, and tokens, revisions and IDs jump forward.
 	Both ask first, and refuse while other hosts have a majority with this one.
-	The other hosts must stay off until each has run *leave --force*; they can
-	then join. A damaged backup is refused, and so is another cluster's unless
+	Keep the daemons of the other hosts stopped, or they may carry on as a second
+	cluster. Start one, run *leave --force* and *join* there, and go on to the next.
+	A damaged backup is refused, and so is another cluster's unless
 	this one is empty, as it is after *init*.
 
 *doctor*

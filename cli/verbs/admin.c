@@ -12,6 +12,8 @@
 /* A host that has just booted, installed the package or left a cluster may not have its daemon up yet. */
 #define DAEMON_START_USEC (10 * SEC)
 #define ROTATION_USEC (60 * SEC)
+/* Longer than the default lease and stop allowance of a lock, which a leaving host has to wait out. */
+#define LEAVE_USEC (20 * SEC)
 #define DAEMON_POLL_USEC (50 * MSEC)
 
 static int await_daemon(void) {
@@ -92,7 +94,7 @@ int verb_key_rotate(char **arguments, char **command) {
             return fail(
                 STATUS_NO,
                 "The old key stays in force until these offline hosts are back: %s. The rotation then ends "
-                "by itself. --force shuts them out instead.",
+                "by itself, and \"coordctl key show\" prints the new key. --force shuts them out instead.",
                 offline->str);
         if (offline->len > 0)
             report("These hosts are offline, and may have to leave --force and join again: %s.",
@@ -111,6 +113,19 @@ int verb_key_generate(char **arguments, char **command) {
     return STATUS_OK;
 }
 
+/* Such a host still serves, so a join would succeed, and be undone a moment later. */
+static int refuse_if_leaving(void) {
+    g_autoptr(json_object) record = NULL;
+    int status = query_status(&record);
+    if (status)
+        return status;
+    FOREACH_RECORD (member, json_object_object_get(record, "members"))
+        if (record_flag(member, "local") && record_flag(member, "leaving"))
+            return fail(STATUS_NO, "This host is still leaving its cluster. Join once it is out; see "
+                                   "coordctl doctor.");
+    return STATUS_OK;
+}
+
 int verb_join(char **arguments, char **command) {
     g_autofree char *text = NULL;
     int status = input_read_secret("-", "the cluster key", "Cluster key: ", &text);
@@ -120,7 +135,7 @@ int verb_join(char **arguments, char **command) {
     const char *problem = cluster_key_parse(text, &key);
     if (problem)
         return fail(STATUS_USAGE, "The key %s. \"coordctl key show\" prints it on any member.", problem);
-    if ((status = await_daemon()))
+    if ((status = await_daemon() ?: refuse_if_leaving()))
         return status;
 
     g_auto(Call) call = call_change(API_CLUSTER_PATH, API_CLUSTER, "Join");
@@ -161,13 +176,27 @@ static int confirm_removal(const char *host) {
         n_members == 3 ? " The two hosts that remain will both be needed for a majority." : "");
 }
 
+/* The daemon answers once the cluster has agreed, and starts anew once the host is out. */
+static int await_departure(void) {
+    for (uint64_t until_usec = boottime_usec() + LEAVE_USEC; boottime_usec() < until_usec;
+         usleep(DAEMON_POLL_USEC)) {
+        g_auto(Call) poll = call_read(API_CLUSTER_PATH, API_CLUSTER, "Status");
+        g_autoptr(json_object) now = NULL;
+        if (call_try(&poll) == STATUS_OK && call_result_record(&poll, &now) == STATUS_OK &&
+            g_str_equal(record_text(now, "state"), "unconfigured"))
+            return STATUS_OK;
+    }
+    return fail(STATUS_UNKNOWN, "This host is still leaving. It is out once its holds have ended and the "
+                                "others have a majority without it. See coordctl doctor.");
+}
+
 int verb_leave(char **arguments, char **command) {
     int status = confirm_removal(NULL);
     if (status)
         return status;
     g_auto(Call) call =
         call_change(API_CLUSTER_PATH, API_CLUSTER, option_given(OPTION_FORCE) ? "Reset" : "Leave");
-    return call_run(&call);
+    return call_run(&call) ?: await_departure();
 }
 
 int verb_remove(char **arguments, char **command) {

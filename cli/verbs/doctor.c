@@ -56,7 +56,7 @@ static void check_majority(Doctor *doctor) {
              majority.n_online < majority.n_voters
                  ? "Bring the offline voters back, or add a host."
                  : "Use three hosts or more; one with Role=witness will do.",
-             "No failure is tolerated: %u of %u voters are online, and %u are needed.", majority.n_online,
+             "No failure is tolerated: %u of %u voters are online, and a majority is %u.", majority.n_online,
              majority.n_voters, majority.n_needed);
 }
 
@@ -72,7 +72,8 @@ static void check_link(Doctor *doctor, json_object *member) {
         record_flag(member, "voter") || record_flag(member_where(doctor, "local", "true"), "voter");
     if (record_flag(member, "local") || (record_flag(member, "linked") && !record_flag(member, "relayed")))
         return;
-    if (expected && is_recent(doctor, member))
+    /* A member that was restored into a cluster of its own sends beacons too, and no port is to blame. */
+    if (expected && is_recent(doctor, member) && !*record_text(doctor->status, "foreign"))
         find(doctor, "one-way",
              "Open that TCP port in both hosts' firewalls (the profile \"coord\" does), and check the route "
              "from "
@@ -94,6 +95,10 @@ static void check_network(Doctor *doctor) {
     bool has_voter_link = false;
     FOREACH_RECORD (member, doctor->members) {
         check_link(doctor, member);
+        if (record_flag(member, "leaving"))
+            find(doctor, "leaving", "Bring offline voters back or remove them, and see \"coordctl holds\".",
+                 "%s is still leaving: its holds must end, and the others need a majority without it.",
+                 record_text(member, "name"));
         has_voter_link |=
             record_flag(member, "voter") && record_flag(member, "linked") && !record_flag(member, "local");
     }
@@ -120,7 +125,10 @@ static void check_network(Doctor *doctor) {
                  "Connecting to %s %s.", address, *kind == 'r' ? "is refused" : "gets no answer");
     }
     if (*record_text(doctor->status, "foreign"))
-        find(doctor, "two-clusters", "Run \"coordctl leave --force\" on the hosts of the one to be given up.",
+        find(doctor, "two-clusters",
+             "Stop coord.service on all hosts of the one to be given up. Then, one at a time, start it and "
+             "run "
+             "\"coordctl leave --force\" and \"coordctl join\".",
              "The host at %s has this key, but is in another cluster.",
              record_text(doctor->status, "foreign"));
 }

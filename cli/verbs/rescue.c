@@ -80,8 +80,8 @@ static int confirm(json_object *before, const char *loss) {
         if (!record_flag(member, "local"))
             g_string_append_printf(others, "%s%s",
                                    others->len ? ", "
-                                               : " These hosts are shut out, and must stay "
-                                                 "off until each has been reset: ",
+                                               : " These hosts are shut out; start them only one at a time, "
+                                                 "each to run \"coordctl leave --force\": ",
                                    record_text(member, "name"));
     return input_confirm(
         "%s Every lock, election and ephemeral key ends, and this host becomes a new cluster on its "

@@ -60,6 +60,21 @@ def test_the_lead(loopback):
     assert not members(h3)["h3"]["drained"]
 
 
+def test_leave_returns_once_the_host_is_out(loopback):
+    h1, h2, h3 = loopback
+    key = h1.ctl("key", "show").stdout
+    h1.stop_daemon()
+    wait_until(lambda: not members(h2)["h1"]["online"])
+    leaving = h3.spawn("coordctl", "leave", "--yes")
+    wait_until(lambda: "h3 is still leaving" in h3.ctl("doctor", check=False).stdout)
+    assert "still leaving" in h3.ctl("join", input=key, check=False).stderr
+    assert leaving.running
+
+    h1.start_daemon()
+    assert leaving.wait().returncode == 0
+    assert h3.state() == "unconfigured"
+
+
 def test_removal_asks_first(loopback):
     h1, h2, h3 = loopback
     refused = h1.ctl("remove", "h3", input="y\n", check=False)

@@ -179,6 +179,8 @@ int call_report_error(const sd_bus_error *error, bool changes) {
     else if (is_silence(error))
         report("The daemon did not answer (%s).%s", message,
                changes ? " The request may or may not have taken effect: look before you repeat it." : "");
+    else if (sd_bus_error_has_name(error, API_ERROR_READ_ONLY))
+        report("%s The options are --password-file=FILE and --force.", message);
     else
         report("%s", message);
     return error_status(error, changes);

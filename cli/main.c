@@ -56,7 +56,8 @@ static int run_verb(const Verb *verb, char **typed) {
     if (arguments->len < verb_count_arguments(verb, false))
         problem = "Too few arguments";
     else if (arguments->len > verb_count_arguments(verb, true))
-        problem = "Too many arguments";
+        problem = verb->run == verb_join ? "The key goes on standard input, and an address after --peer"
+                                         : "Too many arguments";
     else if (command && option_given(OPTION_COMMAND))
         problem = "There are two commands";
     else if (command ? !*command : verb->command == COMMAND_ALWAYS && !option_given(OPTION_COMMAND))

@@ -228,7 +228,8 @@ static char *describe(const Candidate *candidate) {
                              : candidate->obstacle
                                  ? g_strconcat("cannot stand by: ", candidate->obstacle, NULL)
                                  : g_strdup("stands by.");
-    if (!candidate->winner)
+    /* A host that cannot stand is most often cut off, and the winner that it knows may be itself. */
+    if (!candidate->winner || candidate->obstacle)
         return g_strconcat("This host ", state, NULL);
     return g_strdup_printf("Runs on %s%s. This host %s", candidate->winner,
                            candidate->group->leader ? ", the leader" : "", state);

@@ -60,6 +60,7 @@ def test_the_manual_has_every_verb_and_option(shell):
     ("--instance=a/b status", "cannot name an instance"),
     ("set --password-file=/missing /a b", "/missing"),
     ("set --password=secret /a b", "cannot be given on the command line"),
+    ("join h1", "standard input"),
     ("join <<<coord1-abc", "too short"),
     ("txn <<<$'set /a 1\\nset /b'", "Line 2"),
 ])

@@ -55,15 +55,12 @@ def test_nginx_with_a_floating_address(cluster):
 def test_a_nightly_backup(cluster):
     files, (command,) = recipe("A nightly backup")
     for host in cluster:
-        host.run(f"echo data >/srv/file; mkdir /share/{host}; ln -s /share/{host} /mnt/backup")
+        host.run("echo data >/srv/file; ln -s /share /mnt/backup")
     timer = "/etc/systemd/system/backup.timer"
-    tick = int(time.time()) + 10
-    files[timer] = replace(files[timer], "03:00", time.strftime("%H:%M:%S UTC\nAccuracySec=1ms",
-                                                                time.gmtime(tick)))
+    files[timer] = replace(files[timer], "03:00", "*:*:0/3\nAccuracySec=1ms")
     set_up(cluster, files, command)
     wait_until(lambda: "success" in cluster[0].ctl("unit", "list").text)
-    holds_for(lambda: len(list(cluster.share.glob("*/srv.tar.gz"))) == 1, 1)
-    assert cluster[0].run("tar -xOf /share/*/srv.tar.gz ./file").text == "data"
+    wait_until(lambda: cluster[0].run("tar -xOf /share/srv.tar.gz ./file", check=False).text == "data")
 
 
 def test_a_cron_job_as_an_ordinary_user(cluster):

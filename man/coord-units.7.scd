@@ -121,7 +121,7 @@ _NAME_ is the argument of *--election*, or the unit's name without its suffix.
 
 _/etc/systemd/system/SERVICE.d/50-coord.conf_
 	The drop-in. It binds the service to its guard, and lets it start only while
-	a file in _/run/coord-units/_ exists. A timer's job removes that file as it
+	a file in _/run/coordctl/_ exists. A timer's job removes that file as it
 	starts. The section *[X-Coord]* has the options of *unit enable*.
 
 _coord-guard@NAME.service_

@@ -11,7 +11,7 @@
 /* The built-in group behind coord-leader.target, and its one service. */
 #define GROUP_LEADER_NAME "coord-leader"
 #define GROUP_HOLD_PREFIX "coord."
-#define GROUP_RUNTIME_DIRECTORY "/run/coord-units"
+#define GROUP_RUNTIME_DIRECTORY "/run/coordctl"
 
 typedef struct Group {
     char *id;            /* GROUP_OF_UNITS or GROUP_OF_TIMER, and a name */

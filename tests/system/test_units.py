@@ -68,7 +68,7 @@ def test_stop_restart_and_disable(cluster):
     h3.ctl("unit", "disable", "work")
     work.running_on(h2)
     work.assert_single()
-    assert h3.run("find /etc/systemd/system /run/coord-units -name '*work*'").text == \
+    assert h3.run("find /etc/systemd/system /run/coordctl -name '*work*'").text == \
         "/etc/systemd/system/work.service"
     assert not is_active(h3, "coord-guard@work")
 

@@ -90,11 +90,10 @@ def test_never_on_two_hosts(cluster, story, fault):
         old.crash()
     else:
         old.run("pkill", "--signal=KILL", "--exact", "coord-address")
-    # Changes just before the lifetime ends make the kernel as late as it gets.
-    for _ in range(2):
-        time.sleep(0.4)
-        old.namespace.ip("address replace 198.51.100.1/32 dev lo valid_lft 99 preferred_lft 99",
-                         "address replace 2001:db8:1::1/128 dev lo valid_lft 99 preferred_lft 0")
+    # A change of any address shortly before the lifetime ends puts the kernel's next look off by a second.
+    time.sleep(0.55)
+    old.namespace.ip("address add 198.51.100.1/32 dev lo valid_lft 99 preferred_lft 99",
+                     "address add 2001:db8:1::1/128 dev lo valid_lft 99 preferred_lft 0")
     story.assert_moved()
 
 

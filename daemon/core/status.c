@@ -40,8 +40,8 @@ NodeStatus node_status(const Node *node) {
         .disk_trouble = node->journal.trouble,
         .sync_usec = MAX(node->journal.sync_usec, node->now_usec - node->journal.busy_usec) * node->started,
         .diverged = node->replica.diverged,
-        .foreign = node->links.foreign,
-        .incompatible = node->links.incompatible,
+        .foreign = sighting_address(node, &node->links.foreign),
+        .incompatible = sighting_address(node, &node->links.incompatible),
     };
 }
 

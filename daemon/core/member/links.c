@@ -109,15 +109,22 @@ void node_link_down(Node *node, LinkId id, uint64_t now_usec) {
         link_forget(node, link);
 }
 
+/* Several beacons long, so that a host that is still there stays in sight. */
+#define SIGHTING_TIMEOUTS 300
+
+Address sighting_address(const Node *node, const Sighting *sighting) {
+    return node->now_usec < sighting->until_usec ? sighting->address : (Address){0};
+}
+
 /* True if it is news. */
-static bool note_address(Address *noted, const Address *address) {
-    bool news = noted->port == 0;
-    *noted = *address;
+static bool note_address(const Node *node, Sighting *noted, const Address *address) {
+    bool news = node->now_usec >= noted->until_usec;
+    *noted = (Sighting){*address, node->now_usec + timeouts(node, SIGHTING_TIMEOUTS)};
     return news;
 }
 
 void links_note_foreign(Node *node, const Address *address) {
-    if (note_address(&node->links.foreign, address))
+    if (note_address(node, &node->links.foreign, address))
         node_log(node, LOG_WARNING, "member",
                  "The host at %s has this cluster's key but is in another cluster. The two stay apart.",
                  address_format(address).text);
@@ -149,7 +156,7 @@ static bool admit(Node *node, Link *link, const Pb__Hello *hello) {
         hello->cluster != 0 && node->identity.cluster != 0 && hello->cluster != node->identity.cluster;
     if (foreign)
         links_note_foreign(node, &link->remote);
-    if (hello->version != PROTOCOL_VERSION && note_address(&node->links.incompatible, &link->remote))
+    if (hello->version != PROTOCOL_VERSION && note_address(node, &node->links.incompatible, &link->remote))
         node_log(node, LOG_WARNING, "member", "The host at %s speaks version %u of the protocol, not %d.",
                  address_format(&link->remote).text, hello->version, PROTOCOL_VERSION);
     if (foreign || hello->version != PROTOCOL_VERSION || hello->host == 0 || hello->host == node->raft.self ||

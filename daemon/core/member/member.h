@@ -70,11 +70,17 @@ typedef struct Peer {
     bool rival_is_clone;
 } Peer;
 
+/* Where a host that cannot be a member was last heard from. */
+typedef struct Sighting {
+    Address address;
+    uint64_t until_usec;
+} Sighting;
+
 typedef struct Links {
     GTree *links, *peers; /* by ID */
     uint64_t check_usec, lost_usec;
     bool hello_due, was_lost;
-    Address foreign, incompatible;
+    Sighting foreign, incompatible;
 } Links;
 
 void links_init(Links *links);
@@ -84,6 +90,8 @@ void link_tell(Node *node, Link *link, Lane lane, Pb__Message message);
 void link_drop(Node *node, Link *link);
 /* Sends our Hello on every link. */
 void links_greet(Node *node);
+/* The address has port 0 if there was no sighting, or none for a while. */
+Address sighting_address(const Node *node, const Sighting *sighting);
 void links_note_foreign(Node *node, const Address *address);
 void links_tend(Node *node);
 

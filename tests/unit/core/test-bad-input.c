@@ -170,6 +170,11 @@ static void hosts_of_another_cluster_or_version_are_named_and_kept_out(void **st
     assert_memory_equal(status.incompatible.ip, h[1].address.ip, sizeof status.incompatible.ip);
     assert_int_equal(status.cluster, h[0].status.cluster);
     assert_int_equal(increment(&h[1]), 1);
+
+    world_run(world, 60 * SEC);
+    status = node_status(h[0].node);
+    assert_int_equal(status.foreign.port, 0);
+    assert_int_equal(status.incompatible.port, 0);
 }
 
 /* The encoding lets every field be absent. */

@@ -1,4 +1,6 @@
 """coordctl reboot. A test host that reboots stays down until the test boots it."""
+import json
+
 from rig import holds_for, wait_until
 
 
@@ -13,7 +15,9 @@ def refusal(host, *options):
 
 
 def slots(host):
-    return sorted(hold["host"] for hold in host.ctl("holds", "--json=short").json())
+    """With a voter away, a stall of either other one interrupts the majority."""
+    listing = wait_until(lambda: host.ctl("holds", "--json=short", check=False).text)
+    return sorted(hold["host"] for hold in json.loads(listing))
 
 
 def down(hosts):

@@ -166,6 +166,12 @@ static int confirm_removal(const char *host) {
         return status;
     json_object *members = json_object_object_get(record, "members");
     size_t n_members = json_object_array_length(members);
+    bool known = !host;
+    FOREACH_RECORD (member, members)
+        known = known || g_str_equal(record_text(member, "name"), host) ||
+                g_ascii_strcasecmp(record_text(member, "id"), host) == 0;
+    if (!known && input_would_ask())
+        return fail(STATUS_NO, "No member is called \"%s\". See coordctl members.", host);
     if (n_members == 1 && !host)
         return input_confirm(
             "This is the last host: all the cluster's keys, counters and passwords will be lost.");

@@ -49,7 +49,7 @@ static void print_majority(json_object *status) {
         output_property("Warning", COLOUR_WARNING,
                         "With two voters, the loss of either stops the cluster. Add a "
                         "third host; one with Role=witness will do.");
-    else if (majority.n_voters > 2 && majority.n_spare == 0)
+    else if (majority.n_spare == 0)
         output_property("Warning", COLOUR_WARNING, "The loss of one more voter stops the cluster.");
 }
 

@@ -8,6 +8,10 @@
 #define QUIET_BEACON_TIMEOUTS 50
 /* Hosts without a cluster link only to the best few, so that 250 of them do not form a mesh. */
 #define FOUNDING_LINKS 3
+/* For the same reason, a lost host dials others that do not vote only now and then, and only up to this. */
+#define CASUAL_LINKS 8
+/* Every host reads every beacon, so in a crowd that is lost together, the best few call for all. */
+#define CROWD_BEACONS 10
 
 void discovery_init(Discovery *discovery) {
     discovery->peers = g_array_new(FALSE, FALSE, sizeof(Address));
@@ -54,18 +58,41 @@ static size_t count_links_above(const Node *node, const Profile *profile, HostId
     return count;
 }
 
-static bool wants_link(const Node *node, const Address *from, const Pb__Beacon *beacon) {
+static Profile beacon_profile(const Address *from, const Pb__Beacon *beacon) {
+    return (Profile){.addresses = {*from}, .n_addresses = 1, .priority = beacon->priority};
+}
+
+static bool take_casual_turn(Node *node) {
+    if (g_tree_nnodes(node->links.links) >= CASUAL_LINKS || node->now_usec < node->discovery.casual_usec)
+        return false;
+    node->discovery.casual_usec = node->now_usec + timeouts(node, 1);
+    return true;
+}
+
+static bool wants_link(Node *node, const Address *from, const Pb__Beacon *beacon) {
     bool lost = node->raft.leader == 0, voter = host_is_voter(node, node->raft.self);
     if (node->identity.cluster != 0)
-        return (beacon->lost && (voter || lost)) || (beacon->voter && lost) ||
-               host_is_voter(node, beacon->host);
+        return (beacon->lost && voter) || (beacon->voter && lost) || host_is_voter(node, beacon->host) ||
+               (beacon->lost && lost && take_casual_turn(node));
     if (beacon->cluster != 0)
-        return true;
-    Profile profile = {.addresses = {*from}, .n_addresses = 1, .priority = beacon->priority};
+        return beacon->voter || take_casual_turn(node);
+    Profile profile = beacon_profile(from, beacon);
     return founding_expect_hosts(node) > 0 &&
            (count_links_above(node, &node->config.profile, node->raft.self) == 0 ||
             (profile_outranks(&profile, beacon->host, &node->config.profile, node->raft.self) &&
              count_links_above(node, &profile, beacon->host) < FOUNDING_LINKS));
+}
+
+/* A voter answers a call with a beacon of its own, for those who have left the calling to others. */
+static void note_call(Node *node, const Address *from, const Pb__Beacon *beacon) {
+    Discovery *discovery = &node->discovery;
+    Profile profile = beacon_profile(from, beacon);
+    if (host_is_voter(node, node->raft.self))
+        lower_to(&discovery->beacon_usec,
+                 discovery->announced_usec + timeouts(node, LOST_BEACON_TIMEOUTS_MAX) / 2);
+    else
+        discovery->n_better_calls +=
+            profile_outranks(&profile, beacon->host, &node->config.profile, node->raft.self);
 }
 
 void node_beacon(Node *node, const Address *from, const uint8_t *bytes, size_t size, uint64_t now_usec) {
@@ -77,6 +104,8 @@ void node_beacon(Node *node, const Address *from, const uint8_t *bytes, size_t s
     const Peer *peer = peer_find(node, beacon->host);
     if ((peer && peer->link) || !node_enter(node, now_usec))
         return;
+    if (beacon->lost)
+        note_call(node, from, beacon);
     if (beacon->cluster != 0)
         node->discovery.formed_usec = now_usec;
     if (beacon->cluster != 0 && node->identity.cluster != 0 && beacon->cluster != node->identity.cluster)
@@ -112,6 +141,15 @@ static bool lacks_links(const Node *node) {
     return node->raft.leader == 0;
 }
 
+/* An observer that reaches most voters will hear from them who wins, so it need not look any further. */
+static bool is_only_waiting(const Node *node) {
+    const Voters *voters = raft_voters(&node->raft);
+    size_t n_linked = 0;
+    for (size_t i = 0; i < voters->n; i++)
+        n_linked += peer_cluster_link(node, voters->ids[i]) != NULL;
+    return !host_is_voter(node, node->raft.self) && n_linked > voters->n / 2;
+}
+
 static uint64_t back_off(Node *node, uint64_t *interval_usec, uint64_t first_usec, uint64_t most_usec) {
     *interval_usec = CLAMP(2 * *interval_usec, first_usec, most_usec);
     return node_after(node, *interval_usec);
@@ -133,7 +171,7 @@ static void dial(Node *node) {
     if (node->raft.leader == 0) {
         for (size_t i = 0; i < discovery->peers->len; i++)
             discovery_dial(node, &g_array_index(discovery->peers, Address, i));
-        if (discovery->pass > 2)
+        if (discovery->pass > 2 && !is_only_waiting(node))
             dial_next_member(node);
     }
     discovery->pass++;
@@ -154,11 +192,13 @@ static void announce(Node *node) {
      */
     bool quiet = !beacon.lost || (!beacon.voter && g_tree_nnodes(node->links.links) >= FOUNDING_LINKS &&
                                   count_links_above(node, &node->config.profile, node->raft.self) > 0);
-    if (beacon.lost || beacon.voter) {
+    if (beacon.voter ||
+        (beacon.lost && discovery->n_better_calls < CROWD_BEACONS && !is_only_waiting(node))) {
         uint8_t bytes[BEACON_MAX_BYTES];
         node->net.announce(node->net.userdata, bytes, pb__beacon__pack(&beacon, bytes));
     }
     discovery->announced_usec = node->now_usec;
+    discovery->n_better_calls = 0;
     discovery->beacon_usec = quiet ? node_after(node, timeouts(node, QUIET_BEACON_TIMEOUTS))
                                    : back_off(node, &discovery->beacon_interval_usec, timeouts(node, 1) / 2,
                                               timeouts(node, LOST_BEACON_TIMEOUTS_MAX));

@@ -5,6 +5,7 @@
 #define PING_TIMEOUTS 10
 #define SILENCE_TIMEOUTS 10
 #define SPARE_TIMEOUTS 50
+#define CROWD_HOSTS 16
 #define LINKS_MAX (4 * LIMIT_HOSTS)
 
 void links_init(Links *links) {
@@ -249,7 +250,11 @@ static uint64_t ping_interval_usec(const Node *node) {
     uint64_t usual_usec = timeouts(node, PING_TIMEOUTS);
     if (node->raft.leader != 0 || node->identity.cluster == 0)
         return usual_usec;
-    return CLAMP((node->now_usec - node->links.lost_usec) / 4, timeouts(node, 1) / 4, usual_usec / 2);
+    /* The voters have an election to hold, and must not spend it answering a crowd. */
+    uint64_t crowds =
+        host_is_voter(node, node->raft.self) ? 0 : g_tree_nnodes(node->state->members) / CROWD_HOSTS;
+    return CLAMP((node->now_usec - node->links.lost_usec) / 4, timeouts(node, 1 + crowds) / 4,
+                 usual_usec / 2);
 }
 
 static void check(Node *node, Link *link) {

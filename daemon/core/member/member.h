@@ -115,7 +115,9 @@ typedef struct Discovery {
     GArray *peers; /* of Address: Peers= */
     uint64_t dial_usec, dialled_usec, dial_interval_usec, pass;
     uint64_t beacon_usec, announced_usec, beacon_interval_usec;
-    uint64_t formed_usec; /* when a host with a cluster was last heard, or 0 */
+    uint64_t formed_usec;    /* when a host with a cluster was last heard, or 0 */
+    uint64_t casual_usec;    /* from when a host that does not vote may be dialled again */
+    unsigned n_better_calls; /* beacons of lost hosts that outrank us, since our last turn */
     HostId last_member;
     uint64_t voters_index;
     bool was_lost;

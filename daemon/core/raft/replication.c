@@ -6,6 +6,8 @@
 #include "daemon/core/raft/internal.h"
 
 #define APPEND_BYTES (256 * KIB)
+/* The more observers, the rarer their batches, so that together they cost a bounded number of sends. */
+#define BATCH_FOLLOWERS 64
 
 bool raft_needs_snapshot(const Raft *raft, const Progress *progress) {
     return progress->next <= raft->log.base_index;
@@ -94,7 +96,8 @@ static void feed(Raft *raft, Progress *progress, bool voter, uint64_t *wake_usec
     bool behind = !progress->probing && (progress->next <= last || progress->sent_commit < raft->commit);
     if (behind && !voter && !progress->probe_due && progress->sent_commit >= progress->wanted &&
         log_bytes(log, progress->next - 1, last) < raft->window_bytes / 64) {
-        uint64_t interval_usec = raft->timeout_usec / 2;
+        uint64_t interval_usec =
+            raft->timeout_usec / 2 * (1 + g_tree_nnodes(raft->progress) / BATCH_FOLLOWERS);
         behind = is_due(progress->append_usec - progress->append_usec % interval_usec + interval_usec,
                         raft->now_usec, wake_usec);
     }

@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Optional
 
 import failover  # noqa: F401 (it registers rows)
+import scale  # noqa: F401
 import speed  # noqa: F401
 import units
 from figures import ROWS, Figure

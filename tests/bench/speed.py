@@ -30,7 +30,7 @@ def rate(title: str, client: Process, target: float) -> Figure:
 def follower_with_keys(c: Coord, keys: int = 1000, value_bytes: int = 100) -> Host:
     follower = c.settled()[1]
     filled = report(c.client(follower, "loop", "put", keys=keys, count=keys, value_bytes=value_bytes,
-                             in_flight=min(keys, 64), seconds=60))
+                             in_flight=min(keys, 64, 8 * MIB // value_bytes), seconds=60))
     assert filled["n"] == keys, f"only {filled['n']} keys were written in time"
     return follower
 

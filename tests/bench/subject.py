@@ -4,11 +4,17 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from typing import Protocol
 
 from rig import Cluster, Host, Process, builds
 from rig.peer import Settings, in_parallel
 
 TUNED = {"ElectionTimeout": "30ms", "Lease": "200ms"}
+
+
+class HasDaemon(Protocol):
+    def daemon_pid(self) -> int:
+        ...
 
 
 class Coord:
@@ -66,10 +72,12 @@ class Coord:
         return min(int(host.unit_property("coord.service", "ExecMainStartTimestampMonotonic")) * 1000
                    for host in self.hosts)
 
-    def rss_mib(self, host: Host) -> float:
+    @staticmethod
+    def rss_mib(host: HasDaemon) -> float:
         found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{host.daemon_pid()}/status").read_text())
         assert found
         return int(found[1]) / 1024
 
-    def cpu_seconds(self, host: Host) -> float:
+    @staticmethod
+    def cpu_seconds(host: HasDaemon) -> float:
         return time.clock_gettime((~host.daemon_pid() << 3) | 2)  # as clock_getcpuclockid(3) numbers it

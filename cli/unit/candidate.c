@@ -33,6 +33,7 @@ typedef struct Candidate {
     char *obstacle; /* why we could not stand */
     char *said;
     char *refused, *note_path;
+    uint64_t winner_hold_id, own_hold_id; /* ours is the last that we queued with */
     bool leads, reloading, quitting;
 
     uint64_t started_usec, restarted_usec;
@@ -65,6 +66,7 @@ static bool watch_answered(void *userdata, sd_bus_message *reply) {
         return false;
     json_object *holder = json_object_array_get_idx(manager_array(properties, "Holders"), 0);
     set_text(&candidate->winner, holder ? manager_field(holder, 1) : record_text(properties, "Name"));
+    candidate->winner_hold_id = holder ? json_object_get_uint64(json_object_array_get_idx(holder, 0)) : 0;
     candidate->leads = record_flag(properties, "IsLeader");
     return true;
 }
@@ -108,8 +110,10 @@ static bool campaign_answered(void *userdata, sd_bus_message *reply) {
     const char *path;
     int fd, r;
     TenureOwner owner = {candidate, candidate->group, &candidate->services, on_started};
-    if ((r = sd_bus_message_read(reply, "oh", &path, &fd)) >= 0)
+    if ((r = sd_bus_message_read(reply, "oh", &path, &fd)) >= 0) {
+        candidate->own_hold_id = api_path_number(API_HOLD_PREFIX, path);
         r = tenure_new(candidate->event, &owner, path, fd, &candidate->tenure);
+    }
     set_text(&candidate->obstacle, r < 0 ? strerror(-r) : NULL);
     return r >= 0;
 }
@@ -215,6 +219,14 @@ static void tenure_step(Candidate *candidate) {
         tenure_end(candidate);
 }
 
+/* Our own hold may be shown as the winner before we hear of it, and on a host that is cut off, long after it
+ * has ended. */
+static bool runs_elsewhere(const Candidate *candidate) {
+    if (!candidate->winner || candidate->campaign)
+        return false;
+    return candidate->group->leader ? !candidate->leads : candidate->winner_hold_id != candidate->own_hold_id;
+}
+
 static char *describe(const Candidate *candidate) {
     const char *refused = services_view(candidate->services)->refused;
     if (tenure_is_running(candidate->tenure))
@@ -228,8 +240,7 @@ static char *describe(const Candidate *candidate) {
                              : candidate->obstacle
                                  ? g_strconcat("cannot stand by: ", candidate->obstacle, NULL)
                                  : g_strdup("stands by.");
-    /* A host that cannot stand is most often cut off, and the winner that it knows may be itself. */
-    if (!candidate->winner || candidate->obstacle)
+    if (!runs_elsewhere(candidate) || candidate->obstacle)
         return g_strconcat("This host ", state, NULL);
     return g_strdup_printf("Runs on %s%s. This host %s", candidate->winner,
                            candidate->group->leader ? ", the leader" : "", state);

@@ -3,6 +3,7 @@ guard_deadline = declare_dependency(link_with: libguard_deadline, include_direct
 
 cli_sources = files(
   'absence.c',
+  'address/spelling.c',
   'agent.c',
   'backup-file.c',
   'call.c',

@@ -21,5 +21,7 @@ void report(const char *format, ...) G_GNUC_PRINTF(1, 2);
 #define fail(status, ...) (report(__VA_ARGS__), (status))
 
 int fail_to_run(const char *command, int error);
+/* For a program that writes only to the journal, which names it. */
+void report_without_name(void);
 /* Shell completion must not write over the prompt. */
 void report_silence(void);

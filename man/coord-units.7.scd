@@ -41,7 +41,10 @@ elsewhere. Its own unit file is not changed. It needs cgroup v2 and Linux 5.14.
 
 Services with the same *--election* share one hold, so each of these events
 moves them all. Their own *After=* and *Before=* order them. Enable the same
-services with the same options on each host.
+services with the same options on each host: one that stands in two elections
+runs twice. *unit enable* refuses an election that differs from one in which
+another host has queued with that service. To change it, first disable the
+service on every host.
 
 With *--leader*, a host stands in the election only while it leads the cluster.
 Losing the lead is a planned move. A restart of the daemon gives up the lead.

@@ -271,7 +271,8 @@ service.
 
 *unit list* [*--stale*]
 	Lists the services of the whole cluster with their hosts and standbys, and the
-	timers with the host, time and result of their last runs.
+	timers with the host, time and result of their last runs. A service that runs
+	nowhere is _stopped_, or _failed_ if its last run on this host has failed.
 
 *unit move* _UNIT_ [_HOST_] [*--timeout*=_TIME_]
 	Moves a service and those that share its election to _HOST_, or to the next

@@ -1,11 +1,11 @@
 /* The program of coord-address@.service. Its unit's election decides where the address belongs; a lock that
  * is named after the address, and taken here, keeps it off two hosts (see keeper.h). */
 #include "cli/address/keeper.h"
+#include "cli/address/spelling.h"
 #include "cli/guard/hold-client.h"
 #include "cli/queries.h"
 #include "cli/report.h"
 
-#include <arpa/inet.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -23,25 +23,12 @@ static const char *setting(const char *name) {
     return value && *value ? value : NULL;
 }
 
-static bool is_unicast(int family, const struct in6_addr *bytes) {
-    if (family == AF_INET)
-        return bytes->s6_addr[0] != 0 && bytes->s6_addr[0] != IN_LOOPBACKNET && bytes->s6_addr[0] < 224;
-    return !IN6_IS_ADDR_UNSPECIFIED(bytes) && !IN6_IS_ADDR_LOOPBACK(bytes) && !IN6_IS_ADDR_MULTICAST(bytes) &&
-           !IN6_IS_ADDR_V4MAPPED(bytes);
-}
-
 static int parse_address(const char *text, Floating *floating) {
-    int family = strchr(text, ':') ? AF_INET6 : AF_INET;
+    int family;
     struct in6_addr bytes;
-    if (inet_pton(family, text, &bytes) != 1 || !is_unicast(family, &bytes))
-        return fail(STATUS_USAGE,
-                    "\"%s\" is no unicast IP address. Name the unit after the address alone, as in "
-                    "coord-address@192.0.2.100.service.",
-                    text);
-    /* Hosts that spelt it differently would stand in different elections. */
-    char usual[INET6_ADDRSTRLEN];
-    if (!g_str_equal(inet_ntop(family, &bytes, usual, sizeof(usual)), text))
-        return fail(STATUS_USAGE, "Write the address as %s, not as %s.", usual, text);
+    int status = address_parse(text, &family, &bytes);
+    if (status)
+        return status;
 
     size_t size = family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
     uint64_t bits = 8 * size;
@@ -158,6 +145,7 @@ static int serve(const Floating *floating, const char *text, uint64_t token, uin
 }
 
 int main(int argc, char **argv) {
+    report_without_name();
     if (argc != 2)
         return fail(STATUS_USAGE, "This program takes one address. See coord-address(8).");
     options.given = OPTION_BIT(OPTION_NO_ASK_PASSWORD);

@@ -11,6 +11,7 @@
 /* The built-in group behind coord-leader.target, and its one service. */
 #define GROUP_LEADER_NAME "coord-leader"
 #define GROUP_HOLD_PREFIX "coord."
+#define GROUP_ELECTION_PREFIX GROUP_HOLD_PREFIX GROUP_OF_UNITS
 #define GROUP_RUNTIME_DIRECTORY "/run/coordctl"
 
 typedef struct Group {

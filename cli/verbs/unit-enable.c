@@ -1,5 +1,7 @@
 /* unit enable and unit disable: drop-ins, and systemctl for the rest. Every unit is checked before anything
  * is written, and both can be repeated. */
+#include "cli/address/spelling.h"
+#include "cli/queries.h"
 #include "cli/report.h"
 #include "cli/unit/group.h"
 #include "cli/unit/manager.h"
@@ -150,7 +152,7 @@ static int plan_timer(Plan *plan, json_object *timer) {
 static int plan_enable(Plan *plan, const char *typed) {
     g_autofree char *name = NULL;
     g_autoptr(json_object) unit = NULL;
-    int status = vet_unit_name(typed, &name) ?: manager_unit(name, &unit);
+    int status = address_check_unit(typed) ?: vet_unit_name(typed, &name) ?: manager_unit(name, &unit);
     if (status)
         return status;
     if (g_str_has_suffix(name, ".timer"))
@@ -159,6 +161,36 @@ static int plan_enable(Plan *plan, const char *typed) {
                               ? g_strconcat(GROUP_OF_UNITS, options.text[OPTION_ELECTION], NULL)
                               : group_id(GROUP_OF_UNITS, record_text(unit, "Id"));
     return refuse(name, vet_singleton(unit) ?: plan_join(plan, id, unit));
+}
+
+/* Units may be set up before there is a cluster, or a daemon. */
+static bool cluster_is_known(void) {
+    g_auto(Call) call = call_read(API_CLUSTER_PATH, API_CLUSTER, "ListHolds");
+    call_open_options(&call);
+    call_option(&call, "stale", "b", true);
+    return call_try(&call) == STATUS_OK;
+}
+
+/* A service that stood in two elections would win both. A candidate's value names its services. */
+static int check_other_hosts(const Plan *plan) {
+    g_autoptr(json_object) holds = json_object_new_array();
+    int status = cluster_is_known() ? query_holds("election", NULL, true, holds) : STATUS_OK;
+    FOREACH_RECORD (hold, holds) {
+        const char *election = record_text(hold, "name");
+        if (record_flag(hold, "local") || !g_str_has_prefix(election, GROUP_ELECTION_PREFIX))
+            continue;
+        g_auto(GStrv) theirs = g_strsplit(record_text(hold, "value"), " ", -1);
+        for (guint i = 0; i < plan->services->len; i++) {
+            const char *service = plan->services->pdata[i];
+            g_autofree char *ours = group_hold_name(groups_find_unit(plan->groups, service));
+            if (g_strv_contains((const char *const *)theirs, service) && !g_str_equal(ours, election))
+                return fail(STATUS_NO,
+                            "Cannot enable %s. %s has it with --election=%s, so it would run twice. Use the "
+                            "same here, or first disable it on every host.",
+                            service, record_text(hold, "host"), election + strlen(GROUP_ELECTION_PREFIX));
+        }
+    }
+    return status;
 }
 
 static int write_drop_in(const Group *group, const char *service) {
@@ -183,6 +215,7 @@ int verb_unit_enable(char **arguments, char **command) {
     int status = check_options() ?: check_root();
     for (char **typed = arguments; *typed && !status; typed++)
         status = plan_enable(&plan, *typed);
+    status = status ?: check_other_hosts(&plan);
     for (guint i = 0; i < plan.services->len && !status; i++)
         status =
             write_drop_in(groups_find_unit(plan.groups, plan.services->pdata[i]), plan.services->pdata[i]);
@@ -192,7 +225,11 @@ int verb_unit_enable(char **arguments, char **command) {
     if (!status && option_given(OPTION_NOW))
         status = start_now(&plan);
     /* A guard that was running already takes in its new services. */
-    return status ?: manager_systemctl("try-reload-or-restart", plan.guards);
+    status = status ?: manager_systemctl("try-reload-or-restart", plan.guards);
+    if (!status)
+        report("Enabled on this host%s. Do the same on the others, and see coordctl unit list.",
+               option_given(OPTION_NOW) ? "" : ", at the latest from its next boot");
+    return status;
 }
 
 /* ---- Disabling ---- */

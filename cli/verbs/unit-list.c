@@ -4,6 +4,7 @@
 #include "cli/report.h"
 #include "cli/table.h"
 #include "cli/unit/group.h"
+#include "cli/unit/manager.h"
 #include "cli/unit/tick.h"
 #include "cli/unit/vet.h"
 #include "cli/verbs.h"
@@ -11,7 +12,6 @@
 
 #include <unistd.h>
 
-#define ELECTION_PREFIX GROUP_HOLD_PREFIX GROUP_OF_UNITS
 #define MOVE_POLL_USEC (20 * MSEC)
 
 /* `rows` maps each unit's name to its record. */
@@ -62,8 +62,8 @@ static int add_elections(json_object *rows) {
     int status = query_holds("election", NULL, option_given(OPTION_STALE), holds);
     FOREACH_RECORD (hold, holds) {
         const char *election = record_text(hold, "name");
-        if (!g_str_has_prefix(election, ELECTION_PREFIX) ||
-            g_str_equal(election, ELECTION_PREFIX GROUP_LEADER_NAME))
+        if (!g_str_has_prefix(election, GROUP_ELECTION_PREFIX) ||
+            g_str_equal(election, GROUP_ELECTION_PREFIX GROUP_LEADER_NAME))
             continue;
         g_auto(GStrv) services = g_strsplit(record_text(hold, "value"), " ", -1);
         for (char **service = services; *service; service++)
@@ -76,6 +76,24 @@ static int add_elections(json_object *rows) {
                 add_hold(row, hold);
     }
     return status;
+}
+
+/* The cluster knows only that a service runs nowhere. This host's systemd may know why. */
+static int add_failures(json_object *rows) {
+    json_object_object_foreach(rows, name, row) {
+        if (!record_flag(row, "enabled_here") || !g_str_equal(record_text(row, "state"), "stopped"))
+            continue;
+        g_autoptr(json_object) unit = NULL;
+        int status = manager_unit(name, &unit);
+        if (status)
+            return status;
+        const char *result = record_text(unit, "Result");
+        if (*result && !g_str_equal(result, "success")) {
+            record_set_text(row, "state", "failed");
+            record_set_text(row, "result", result);
+        }
+    }
+    return STATUS_OK;
 }
 
 static void add_run(json_object *rows, const char *path, json_object *run, json_object *locks) {
@@ -140,9 +158,10 @@ static void print_units(json_object *units) {
         FOREACH_RECORD (host, json_object_object_get(unit, "standbys"))
             g_string_append_printf(standbys, "%s%s", standbys->len ? "," : "", json_object_get_string(host));
         table_add(table, record_text(unit, "unit"));
+        bool is_down = g_str_equal(state, "stopped") || g_str_equal(state, "failed");
         table_add_coloured(table,
-                           g_str_equal(state, "running")   ? COLOUR_GOOD
-                           : g_str_equal(state, "stopped") ? COLOUR_BAD
+                           is_down                         ? COLOUR_BAD
+                           : g_str_equal(state, "running") ? COLOUR_GOOD
                                                            : COLOUR_NONE,
                            state);
         table_add(table, record_text(unit, "host"));
@@ -150,7 +169,7 @@ static void print_units(json_object *units) {
         table_add_coloured(table, !*result || g_str_equal(result, "success") ? COLOUR_NONE : COLOUR_BAD,
                            result);
         table_add(table, standbys->str);
-        table_add(table, *election ? election + strlen(ELECTION_PREFIX) : "");
+        table_add(table, *election ? election + strlen(GROUP_ELECTION_PREFIX) : "");
     }
     table_print(table, "unit");
 }
@@ -158,7 +177,7 @@ static void print_units(json_object *units) {
 int verb_unit_list(char **arguments, char **command) {
     g_autoptr(json_object) rows = json_object_new_object(), units = json_object_new_array();
     add_enabled(rows);
-    int status = add_elections(rows) ?: add_runs(rows);
+    int status = add_elections(rows) ?: add_failures(rows) ?: add_runs(rows);
     if (status)
         return status;
     json_object_object_foreach(rows, unit, row) {

@@ -101,6 +101,7 @@ def test_refusals_and_a_named_interface(make_cluster):
     host, other = make_cluster(2)
     host.systemctl("start", unit(V4), check=False)
     wait_until(lambda: "has won no election" in host.journal())
+    assert "coordctl: This host" not in host.journal()
     assert not has(host, V4)
 
     def attempt(address, **settings):

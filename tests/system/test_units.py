@@ -120,6 +120,8 @@ def test_a_group_of_all_kinds_stays_together(cluster):
     cluster.cut(h2)
     for work, run in zip(works, runs):
         work.assert_handed_over(run)
+    wait_until(lambda: "cannot stand by" in h2.unit_property("coord-guard@web", "StatusText"))
+    assert "Runs on h2" not in h2.journal("--identifier=coordctl")
 
 
 @pytest.mark.parametrize("restart", ["no", "always"])
@@ -142,6 +144,27 @@ def test_a_unit_that_keeps_failing_moves(cluster, restart):
     work.await_standbys(1)
     h1.ctl("unit", "move", "work")
     work.running_on(h1)
+
+
+def test_a_unit_that_fails_everywhere_is_listed_as_failed(make_cluster):
+    host = make_cluster(1)[0]
+    for restart in "no", "always":
+        install_unit([host], f"{restart}.service", f"[Service]\nExecStart=false\nRestart={restart}\n")
+    host.ctl("unit", "enable", "--now", CALM, "no", "always")
+    for index in range(2):
+        wait_until(lambda: {"state": "failed", "result": "exit-code"}.items() <=
+                   host.ctl("unit", "list", "--json=short").json()[index].items())
+
+
+def test_a_second_election_for_one_unit_is_refused(cluster):
+    h1, h2, _ = cluster
+    work = Workload([h1, h2], cluster.share).enable(CALM, "--election=web")
+    h2.ctl("unit", "disable", "work")
+    for options in [], ["--election=other"]:
+        result = h2.ctl("unit", "enable", "--now", "work", *options, check=False)
+        assert result.returncode == 1 and "h1 has it with --election=web" in result.stderr
+    assert not h2.path("/etc/systemd/system/work.service.d").exists()
+    assert len(work.runs()) == 1
 
 
 def test_enabling_stops_a_copy_that_has_no_hold(cluster):
@@ -214,8 +237,13 @@ def test_what_cannot_be_kept_single_is_refused(make_cluster):
                          ("early", "network.target"), ("getty@", "template"),
                          ("dbus.socket", "Only services and timers"),
                          ("coord", "coord itself"), ("a b", "cannot name a unit"),
+                         ("coord-address@192.0.2.300", "no unicast"),
+                         ("coord-address@192.0.2.100/24.service", "no prefix length"),
+                         ("coord-address@2001:DB8::1.service", "as 2001:db8::1"),
                          ("--election=a/b", "cannot name an election"), ("--stop-allowance=0", "at least")]:
         result = host.ctl("unit", "enable", "good", word, check=False)
         assert result.returncode in (1, 64) and reason in result.stderr
     assert host.ctl("unit", "enable", "good", user="alice", check=False).returncode == 77
     assert not host.path("/etc/systemd/system/good.service.d").exists()
+    host.systemctl("stop", "coord")
+    assert "next boot" in host.ctl("unit", "enable", "good", "coord-address@2001:db8::1").stderr

@@ -176,6 +176,7 @@ static void flush_idle(Node *node) {
  * sent; and the client hears of a loss before the release that follows from it can leave. */
 static void flush_running(Node *node) {
     node->raft.unfit = node->identity.stopping || node->journal.trouble;
+    node->raft.watched = node->history.n_watches > 0;
     catch_up_flush(node);
     raft_tick(&node->raft, &node->wake_usec);
     replica_flush(node);

@@ -78,7 +78,7 @@ def test_h4_no_grant_revives_when_the_majority_returns(cluster):
     h2.spawn(*lock)
     h3.spawn(*lock)
     wait_until(lambda: tokens()[-1] != old)
-    holds_for(lambda: tokens() == sorted(tokens()) and len(set(tokens())) == 2, 3)
+    holds_for(lambda: (seen := tokens()) == sorted(seen) and len(set(seen)) == 2, 3)
     assert h1.call("/Lock/job", "Check", "t", old) == [False]
     assert h1.call("/Leader", "Get")[2] > lead
 

@@ -49,6 +49,7 @@ void follower_flush(Raft *raft) {
     ack.match = raft->match;
     ack.round = raft->heard_round;
     ack.applied = raft->applied;
+    ack.watched = raft->watched;
     if (raft->rejection_due) {
         ack.rejected = true;
         ack.rejected_index = raft->rejected_index;

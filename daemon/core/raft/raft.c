@@ -36,7 +36,7 @@ const Voters *raft_voters(const Raft *raft) {
 }
 
 uint64_t raft_heartbeat_usec(const Raft *raft, HostId follower) {
-    return voters_have(raft_voters(raft), follower) ? raft->timeout_usec / 3 : raft->timeout_usec * 2;
+    return voters_have(raft_voters(raft), follower) ? raft->timeout_usec * 2 / 5 : raft->timeout_usec * 2;
 }
 
 uint64_t raft_patience_usec(const Raft *raft, HostId follower) {

@@ -21,6 +21,7 @@ typedef struct Progress {
     uint64_t round;
     bool probing; /* `next` is a guess, so only empty appends are sent */
     bool probe_due, heartbeat_due;
+    bool watched;
     uint64_t sent_commit;
     uint64_t wanted;   /* an observer is waiting for this index */
     uint64_t retained; /* a snapshot at this index is on its way, or 0 */
@@ -44,6 +45,7 @@ typedef struct Raft {
     uint64_t now_usec;
     uint64_t applied;
     uint64_t digest_index, digest; /* passed on in heartbeats */
+    bool watched;                  /* clients are waiting for whatever entry comes next */
     bool unfit;                    /* do not campaign */
     bool frozen;                   /* a snapshot is about to replace the log: do not touch it either */
 

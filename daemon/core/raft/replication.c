@@ -32,6 +32,7 @@ void replication_ack(Raft *raft, HostId from, const Pb__Ack *ack) {
         return;
     progress->heard_usec = raft->now_usec;
     progress->applied = ack->applied;
+    progress->watched = ack->watched;
     raise_to(&progress->round, ack->round);
     raise_to(&progress->stored, ack->stored);
     if (ack->rejected)
@@ -41,6 +42,22 @@ void replication_ack(Raft *raft, HostId from, const Pb__Ack *ack) {
         progress->next = progress->match + 1;
         progress->probing = false;
     }
+}
+
+/* Do enough others keep up to commit without this voter, while nobody on it waits? It is then fed in batches
+ * too, but so often that a write loses little if one of the others stalls. */
+static bool is_spare(const Raft *raft, const Progress *progress) {
+    const Voters *voters = raft_voters(raft);
+    size_t n_ahead = 0;
+    for (size_t i = 0; i < voters->n; i++) {
+        const Progress *other = raft_progress(raft, voters->ids[i]);
+        if (!other)
+            n_ahead += raft->log.stored >= raft->commit;
+        else if (other != progress && other->stored >= raft->commit && raft_is_live(raft, other->host))
+            n_ahead += progress->stored < raft->commit || other->wanted > progress->wanted ||
+                       (other->wanted == progress->wanted && other->host < progress->host);
+    }
+    return !progress->watched && raft->transfer_to == 0 && raft_is_serving(raft) && n_ahead > voters->n / 2;
 }
 
 static void send_append(Raft *raft, Progress *progress, EntryList list) {
@@ -94,10 +111,12 @@ static void feed(Raft *raft, Progress *progress, bool voter, uint64_t *wake_usec
     if (raft_needs_snapshot(raft, progress))
         return;
     bool behind = !progress->probing && (progress->next <= last || progress->sent_commit < raft->commit);
-    if (behind && !voter && !progress->probe_due && progress->sent_commit >= progress->wanted &&
-        log_bytes(log, progress->next - 1, last) < raft->window_bytes / 64) {
+    if (behind && !progress->probe_due && progress->sent_commit >= progress->wanted &&
+        log_bytes(log, progress->next - 1, last) < raft->window_bytes / 64 &&
+        (!voter || is_spare(raft, progress))) {
         uint64_t interval_usec =
-            raft->timeout_usec / 2 * (1 + g_tree_nnodes(raft->progress) / BATCH_FOLLOWERS);
+            voter ? raft->timeout_usec / 25 + 1
+                  : raft->timeout_usec / 2 * (1 + g_tree_nnodes(raft->progress) / BATCH_FOLLOWERS);
         behind = is_due(progress->append_usec - progress->append_usec % interval_usec + interval_usec,
                         raft->now_usec, wake_usec);
     }
@@ -111,6 +130,12 @@ static void feed(Raft *raft, Progress *progress, bool voter, uint64_t *wake_usec
 void replication_flush(Raft *raft, uint64_t *wake_usec) {
     const Voters *voters = raft_voters(raft);
     raft->round += raft->round_due;
+    /* First the voters whose own clients are waiting. */
+    for (size_t i = 0; i < voters->n; i++) {
+        Progress *progress = raft_progress(raft, voters->ids[i]);
+        if (progress && progress->wanted > progress->sent_commit)
+            feed(raft, progress, true, wake_usec);
+    }
     FOREACH_IN_TREE (Progress, progress, raft->progress) {
         bool voter = voters_have(voters, progress->host);
         progress->heartbeat_due |= voter && raft->round_due;

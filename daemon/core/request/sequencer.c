@@ -154,7 +154,7 @@ static void run_duties(Node *node) {
     Sequencer *sequencer = &node->sequencer;
     uint64_t last_index = node->raft.log.last_index;
     /* On the heartbeats' grid, so that it costs no wake-up of its own. */
-    uint64_t interval_usec = timeouts(node, 1) / 3 * 3;
+    uint64_t interval_usec = timeouts(node, 2) / 5 * 2;
     sequencer->duties_usec = node->now_usec - node->now_usec % interval_usec + interval_usec;
     if (sequencer->serving_usec == 0)
         sequencer->serving_usec = node->now_usec;

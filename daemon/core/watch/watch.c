@@ -136,6 +136,7 @@ int node_watch(Node *node, Pb__Kind kind, const char *name, bool recursive, uint
         .woken_link.data = watch,
     };
     g_queue_push_tail_link(&topic->watches, &watch->topic_link);
+    history->n_watches++;
     *ret_watch = watch;
     return 0;
 }
@@ -175,6 +176,7 @@ void watch_free(Watch *watch) {
     if (!watch)
         return;
     Topic *topic = watch->topic;
+    watch->history->n_watches--;
     unqueue(watch);
     g_queue_unlink(&topic->watches, &watch->topic_link);
     if (topic->watches.length == 0) {

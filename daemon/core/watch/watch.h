@@ -8,6 +8,7 @@ typedef struct History {
     Event *ring;
     uint64_t first, last; /* revisions; it is empty if first > last */
     uint64_t bytes;
+    size_t n_watches;
     GTree *topics[N_KINDS][2]; /* the watches by name: plain and recursive */
     GQueue woken;              /* of Watch */
 } History;

@@ -4,7 +4,15 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+  default_options: [
+    'c_std=gnu17',
+    'warning_level=2',
+    'buildtype=debugoptimized',
+    # A request is many small calls across files, which these let the compiler inline.
+    'b_lto=true',
+    'b_pie=true',
+    'b_staticpic=false',
+  ],
 )
 
 add_project_arguments(
@@ -17,6 +25,7 @@ add_project_arguments(
   '-Wshadow',
   '-Wstrict-prototypes',
   '-Wvla',
+  '-fno-plt',
   language: 'c',
 )
 

@@ -109,12 +109,11 @@ void replica_flush(Node *node) {
         identity_look_for_twin(node);
         node->client.event(node->client.userdata, NULL);
     }
-    while (replica->published < node->history.last) {
-        const Event *event = history_event(&node->history, ++replica->published);
-        log_member_event(node, event);
-        if (event->object->kind == PB__KIND__MEMBER)
+    for (Event event; history_event(&node->history, replica->published + 1, &event); replica->published++) {
+        log_member_event(node, &event);
+        if (event.object->kind == PB__KIND__MEMBER)
             identity_look_for_twin(node);
-        node->client.event(node->client.userdata, event);
+        node->client.event(node->client.userdata, &event);
     }
     history_flush(&node->history);
 }
@@ -124,7 +123,7 @@ void replica_flush(Node *node) {
 void replica_trim(Node *node) {
     Log *log = &node->raft.log;
     uint64_t state_bytes = node->state->size_bytes, unit_bytes = node->config.snapshot_bytes;
-    uint64_t tail_bytes = MAX(unit_bytes / 16, state_bytes / 32),
+    uint64_t tail_bytes = MAX(unit_bytes / 16, state_bytes / 64),
              most_bytes = MAX(unit_bytes * 8, state_bytes);
     uint64_t applied = node->raft.applied, index = log->base_index;
     if (log_bytes(log, index, applied) <= tail_bytes)

@@ -317,9 +317,13 @@ static void renew(Node *node) {
         if (own->lease_usec != 0 && own->status.state != HOLD_LOST)
             lower_to(&shortest_usec, own->lease_usec);
     holds->epoch = node->identity.epoch;
-    holds->renew_usec = shortest_usec == NEVER ? NEVER : node_after(node, shortest_usec / RENEWALS_PER_LEASE);
-    if (shortest_usec != NEVER)
-        reads_renew(node);
+    holds->renew_usec = NEVER;
+    if (shortest_usec == NEVER)
+        return;
+    /* On a grid, like the heartbeats, so that on the sequencer one round serves both. */
+    uint64_t interval_usec = shortest_usec / RENEWALS_PER_LEASE;
+    holds->renew_usec = node_after(node, interval_usec - node->now_usec % interval_usec);
+    reads_renew(node);
 }
 
 void holds_flush(Node *node) {

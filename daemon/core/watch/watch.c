@@ -28,16 +28,18 @@ static int compare_text(const void *a, const void *b) {
 }
 
 void history_init(History *history) {
-    *history = (History){.ring = g_new(Event, HISTORY_EVENTS), .first = 1};
+    *history = (History){.ring = g_new(Remembered, HISTORY_EVENTS), .first = 1};
     for (size_t i = 0; i < 2 * (size_t)N_KINDS; i++)
         history->topics[i / 2][i % 2] = g_tree_new(compare_text);
 }
 
 static void forget_oldest(History *history) {
-    Event *event = &history->ring[history->first++ % HISTORY_EVENTS];
+    Remembered *event = &history->ring[history->first++ % HISTORY_EVENTS];
     history->bytes -= object_size_bytes(event->object);
     object_unref(event->object);
-    g_free(event->host_name);
+    if (event->details)
+        g_free(event->details->host_name);
+    g_free(event->details);
 }
 
 void history_done(History *history) {
@@ -80,7 +82,8 @@ void history_add(History *history, const Event *event) {
     g_assert(event->revision == history->last + 1);
     while (event->revision - history->first >= HISTORY_EVENTS || history->bytes > HISTORY_BYTES)
         forget_oldest(history);
-    history->ring[++history->last % HISTORY_EVENTS] = *event;
+    history->ring[++history->last % HISTORY_EVENTS] =
+        (Remembered){event->object, event->host != 0 ? g_memdup2(event, sizeof *event) : NULL, event->type};
     history->bytes += object_size_bytes(event->object);
 
     const Object *object = event->object;
@@ -94,9 +97,12 @@ void history_add(History *history, const Event *event) {
         extend_topic(g_tree_lookup(recursive, path), event->revision, event->revision);
 }
 
-const Event *history_event(const History *history, uint64_t revision) {
-    return revision >= history->first && revision <= history->last ? &history->ring[revision % HISTORY_EVENTS]
-                                                                   : NULL;
+bool history_event(const History *history, uint64_t revision, Event *ret_event) {
+    if (revision < history->first || revision > history->last)
+        return false;
+    const Remembered *event = &history->ring[revision % HISTORY_EVENTS];
+    *ret_event = event->details ? *event->details : (Event){revision, event->type, event->object};
+    return true;
 }
 
 void history_flush(History *history) {
@@ -155,15 +161,15 @@ static void unqueue(Watch *watch) {
 
 WatchStep watch_next(Watch *watch, Event *ret_event) {
     while (watch->next <= watch->last) {
-        const Event *event = history_event(watch->history, watch->next++);
-        if (!event) {
+        Event event;
+        if (!history_event(watch->history, watch->next++, &event)) {
             /* It must read the state afresh anyway, so the rest of the backlog would only delay it. */
             *ret_event = (Event){.revision = watch->history->last};
             watch->next = ret_event->revision + 1;
             return WATCH_GAP;
         }
-        if (matches(watch, event->object)) {
-            *ret_event = *event;
+        if (matches(watch, event.object)) {
+            *ret_event = event;
             return WATCH_EVENT;
         }
     }

@@ -4,8 +4,15 @@
 #include "daemon/core/node.h"
 #include "daemon/core/state/state.h"
 
+/* An event in little room. Most are of keys and counters, and need no `details`. */
+typedef struct Remembered {
+    Object *object;
+    Event *details;
+    EventType type;
+} Remembered;
+
 typedef struct History {
-    Event *ring;
+    Remembered *ring;
     uint64_t first, last; /* revisions; it is empty if first > last */
     uint64_t bytes;
     size_t n_watches;
@@ -19,7 +26,7 @@ void history_done(History *history);
 void history_reset(History *history, uint64_t revision);
 /* Takes over the event's object and host name. */
 void history_add(History *history, const Event *event);
-/* NULL if it has been forgotten. */
-const Event *history_event(const History *history, uint64_t revision);
+/* False if it has been forgotten. */
+bool history_event(const History *history, uint64_t revision, Event *ret_event);
 /* Tells the watches that have something new. */
 void history_flush(History *history);

@@ -103,11 +103,15 @@ def test_signals_are_passed_on_once(host):
     assert (process.wait().returncode, process.lines) == (3, ["up", "usr1", "term"])
 
 
-def test_job_control(host):
-    job = "coordctl lock --lease=1s a -c 'echo up$?; read -r a; echo got-$a; exec sleep 60'"
+def test_job_control(host, tmp_path):
+    # A reader that has been told to stop, but has not yet, would take what is typed for the shell.
+    go = tmp_path / "go"
+    script = f"echo up$?; until [ -e {go} ]; do sleep 0.05; done; read -r a; echo got-$a; exec sleep 60"
+    job = f"coordctl lock --lease=1s a -c '{script}'"
     screen = on_terminal(host, "env", "PS1=ready:", "bash", "--norc", steps=[
         ("ready:", f"for i in 1; do {job}; done\n"), ("up0", "\x1a"),
-        ("Stopped", "sleep 1.5; coordctl lock -n a true; echo busy=$?; fg\n"), ("busy=1", "word\n"),
+        ("Stopped", f"sleep 1.5; coordctl lock -n a true; echo busy=$?; touch {go}; fg\n"),
+        ("busy=1", "word\n"),
         ("got-word", "\x03"), ("ready:", "echo status=$?; coordctl lock -n a true; exit\n")]).stdout
     assert "status=130" in screen
 

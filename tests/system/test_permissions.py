@@ -6,15 +6,16 @@ import pytest
 
 from rig import wait_until
 from rig.bus import Connection, refused
+from rig.terminal import READ_SCREEN
 
 PROMPT_NEEDED = "InteractiveAuthorizationRequired"
 SECRET = {"password": "correct horse 电池"}
 
 # Runs pkttyagent for a process on a terminal, whose two ends are our standard input and output.
-TERMINAL = """
-import os, pty, sys
+TERMINAL = READ_SCREEN + """
+import pty, sys
 script = "exec 4>&1; (exec pkttyagent --process $0 --notify-fd 3 3>&1 >&4) | (cat; echo registered)"
-pty.spawn(["sh", "-c", script, sys.argv[1]], lambda fd: os.read(fd, 1024) + b"\\n")
+pty.spawn(["sh", "-c", script, sys.argv[1]], lambda fd: read_screen(fd) + b"\\n")
 """
 
 

@@ -5,14 +5,24 @@ from typing import Any, Sequence
 from .peer import Peer
 from .process import Result
 
-_TYPIST = r"""
-import json, os, pty, sys
+# polkit's agent prompts first, and then turns echo off, which discards whatever was typed in between.
+READ_SCREEN = r"""
+import os, termios, time
+def read_screen(terminal):
+    data = os.read(terminal, 65536)
+    while data.endswith(b"Password: ") and termios.tcgetattr(terminal)[3] & termios.ECHO:
+        time.sleep(0.01)
+    return data
+"""
+
+_TYPIST = READ_SCREEN + r"""
+import json, pty, sys
 pid, terminal = pty.fork()
 if pid == 0:
     os.execvp(sys.argv[2], sys.argv[2:])
 steps, unmatched = json.loads(sys.argv[1]), b""
 try:
-    while data := os.read(terminal, 65536):
+    while data := read_screen(terminal):
         os.write(1, data)
         unmatched += data
         while steps and steps[0][0].encode() in unmatched:

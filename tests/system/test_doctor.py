@@ -1,5 +1,7 @@
 """doctor names each fault and its fix; metrics suit Prometheus."""
 import re
+import shutil
+from pathlib import Path
 
 from rig import wait_until
 
@@ -65,3 +67,17 @@ def test_metrics(make_loopback):
     assert len({line.split()[0] for line in samples}) == len(samples)
     assert {"coord_online 1", "coord_is_leader 1", "coord_diverged 0"} <= set(samples)
     assert sum(line.startswith("coord_member_online") and line.endswith(" 1") for line in samples) == 3
+
+
+def test_mixed_versions(loopback):
+    h1, _, h3 = loopback
+    version = h1.status()["version"]
+    other = "9" + version[1:]
+    program = Path(shutil.which("coordd", path=h3.environment["PATH"]))
+    copy = loopback.share / "coordd"
+    copy.write_bytes(program.read_bytes().replace(f"{version}\0".encode(), f"{other}\0".encode()))
+    copy.chmod(0o755)
+    h3.environment["PATH"] = f"{loopback.share}:{h3.environment['PATH']}"
+    h3.restart_daemon()
+    wait_until(lambda: f"h3 runs coord {other}, and this host {version}"
+               in h1.ctl("doctor", check=False).stdout)
